@@ -1,0 +1,3 @@
+from kernsens._types import Floats
+
+def evaluate(x: Floats, out: Floats) -> None: ...

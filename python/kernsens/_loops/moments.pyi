@@ -1,0 +1,6 @@
+from kernsens._types import Floats
+
+def running(
+    ascending: Floats, rate: float, table: Floats, squared_table: Floats
+) -> tuple[Floats, Floats]: ...
+def gaussian(ascending: Floats) -> tuple[Floats, Floats]: ...

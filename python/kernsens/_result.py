@@ -1,0 +1,124 @@
+"""What every result has in common: it is frozen, and shows as a table, a dict or a frame."""
+
+import html
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+Columns: TypeAlias = dict[str, Sequence[Any] | NDArray[Any]]
+
+_MOST_ROWS = 120
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(ABC):
+    """Subclasses are declared with the same dataclass options."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        Result.__post_init__(self)
+
+    @abstractmethod
+    def _title(self) -> str:
+        """What was computed, from how many runs and how."""
+
+    @abstractmethod
+    def _columns(self) -> Columns:
+        """The table, with its row labels first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The public fields as JSON-ready values. NaN becomes None."""
+        return _public_fields(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The table as a pandas frame, indexed by its labels."""
+        import pandas as pd
+
+        columns = self._columns()
+        labels = [name for name, column in columns.items() if isinstance(column[0], str)]
+        return pd.DataFrame(columns).set_index(labels or next(iter(columns)))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the natural plot of this result; needs the `plot` extra."""
+        from kernsens import plot
+
+        return plot.result(self, ax=ax)
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{text_table(self._columns(), _MOST_ROWS)}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._title(), self._columns(), _MOST_ROWS)
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelt out, so that a terminal won't act on them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def text_table(columns: Columns, most_rows: int | None = None) -> str:
+    rows, note = _cells(columns, most_rows)
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    pads = [str.ljust if isinstance(c[0], str) else str.rjust for c in columns.values()]
+    lines = [
+        "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True))
+        for row in rows
+    ]
+    return "\n".join([*map(str.rstrip, lines), *note])
+
+
+def html_table(caption: str, columns: Columns, most_rows: int | None = None) -> str:
+    def line(tag: str, cells: list[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    (header, *rows), note = _cells(columns, most_rows)
+    body = "\n".join(line("td", row) for row in [*rows, *([text] for text in note)])
+    return (
+        f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(caption)}</caption>\n'
+        f"<thead>{line('th', header)}</thead>\n<tbody>{body}</tbody></table>"
+    )
+
+
+def _cells(columns: Columns, most_rows: int | None) -> tuple[list[list[str]], list[str]]:
+    """The header and rows as text, and a note on the rows left out."""
+    body = list(zip(*(column[:most_rows] for column in columns.values()), strict=True))
+    hidden = len(next(iter(columns.values()))) - len(body)
+    rows = [[_cell(value) for value in row] for row in [tuple(columns), *body]]
+    return rows, [f"... and {hidden} more rows"] if hidden else []
+
+
+def _cell(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
+
+
+def _public_fields(value: Any) -> dict[str, Any]:
+    names = [field.name for field in fields(value) if not field.name.startswith("_")]
+    return {name: _plain(getattr(value, name)) for name in names}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        return {"type": type(value).__name__, **_public_fields(value)}
+    return value if isinstance(value, str | int | None) else repr(value)

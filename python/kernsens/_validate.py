@@ -1,0 +1,141 @@
+"""Checks on arguments, and the wording of the errors and warnings that they give."""
+
+import difflib
+import inspect
+import math
+import numbers
+import os
+import warnings
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kernsens._types import Floats
+
+T = TypeVar("T")
+
+
+class KernsensWarning(UserWarning):
+    """A result is undefined or doubtful, for the reason given."""
+
+
+def warn(message: str) -> None:
+    """Warn at the caller's line, however deep in the package the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "kernsens":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, KernsensWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """'a, b, c and 7 more'."""
+    words = [str(item) for item in items]
+    more = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """'; did you mean ...?', or nothing."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(str(word).casefold(), by_folded, n=1)
+    return f"; did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def choice(name: str, value: T, options: Collection[object]) -> T:
+    if not isinstance(value, str | numbers.Real | None) or value not in options:
+        valid = ", ".join(map(repr, options))
+        raise ValueError(f"{name} must be one of {valid}; got {value!r}")
+    return value
+
+
+def integer(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be an integer; got {value!r}")
+    if not minimum <= int(value) <= maximum:
+        limits = f"at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum}"
+        raise ValueError(f"{name} must be {limits}; got {value}")
+    return int(value)
+
+
+def finite(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite; got {value}")
+    return float(value)
+
+
+def positive(name: str, value: object, maximum: float = math.inf) -> float:
+    number = finite(name, value)
+    if not 0 < number <= maximum:
+        limit = "" if maximum == math.inf else f" and at most {maximum:g}"
+        raise ValueError(f"{name} must be positive{limit}; got {value}")
+    return number
+
+
+def refuse_missing(place: str, missing: NDArray[np.bool_]) -> None:
+    """Raise if any row of the 1-D mask is set."""
+    if missing.any():
+        rows = np.flatnonzero(missing)
+        where = f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+        raise ValueError(f"{place} has a NaN, infinite or missing value in {where} (from 0)")
+
+
+def surely_finite(values: NDArray[Any]) -> bool:
+    """One pass without a temporary. False may also mean that the sum overflowed."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return values.dtype.kind != "f" or bool(np.isfinite(values.sum()))
+
+
+def floats(name: str, value: ArrayLike, ndim: Collection[int], *, check: bool = True) -> Floats:
+    """A finite, C-ordered float64 array, copied only if it has to be.
+
+    With `check=False` the caller calls `refuse_nonfinite`, if its own sums come out non-finite.
+    """
+    if np.iscomplexobj(value):
+        raise TypeError(f"{name} must be real, not complex")
+    try:
+        if isinstance(value, np.ma.MaskedArray):
+            value = value.astype(np.float64).filled(np.nan)
+        array = np.asarray(value, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from None
+    if array.ndim not in ndim:
+        wanted = " or ".join(map(str, ndim))
+        raise ValueError(f"{name} must have {wanted} dimensions; got shape {array.shape}")
+    if check and not surely_finite(array):
+        refuse_nonfinite(name, array)
+    return array
+
+
+def refuse_nonfinite(name: str, array: NDArray[Any]) -> None:
+    """Raise for the first column, along the last axis, that holds a NaN or an infinity."""
+    if array.ndim < 2:
+        refuse_missing(name, ~np.isfinite(array).reshape(-1))
+        return
+    for j in range(array.shape[-1]):
+        bad = ~np.isfinite(array[..., j]).reshape(len(array), -1)
+        refuse_missing(f"column {j} of {name}", np.any(bad, axis=1))
+
+
+def same_runs(n: int, name: str, rows: int) -> None:
+    if rows != n:
+        raise ValueError(f"X has {n} runs but {name} has {rows}: each needs one row per run")
+
+
+def require_memory(what: str, n_bytes: float) -> None:
+    """Refuse at once what could only end in swapping or in the out-of-memory killer."""
+    if n_bytes < 2**27:
+        return
+    import resource
+
+    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if cap != resource.RLIM_INFINITY:
+        limit = min(limit, cap)
+    if n_bytes > limit:
+        raise MemoryError(
+            f"{what} would need {n_bytes / 1e9:,.1f} GB; this process may use {limit / 1e9:,.1f} GB"
+        )

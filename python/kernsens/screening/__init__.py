@@ -1,0 +1,1 @@
+"""Which inputs matter: HSIC, HSIC-ANOVA and their tests."""

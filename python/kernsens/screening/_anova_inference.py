@@ -1,0 +1,150 @@
+"""The estimates, tests and standard errors of HSIC-ANOVA."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernsens._schedule import Scheduler
+from kernsens._types import Floats, Indices
+from kernsens.screening._anova_sums import Sums, averaged, block_sums, permuted_totals
+from kernsens.screening._blocks import ALL_PAIRS_RUNS, Design
+from kernsens.screening._marginal import NotFactorableError, analyse, summarise_for
+from kernsens.screening._permutation import Draws
+from kernsens.screening._samples import Sample, Scalars
+from kernsens.screening._significance import Test, marginal_pvalues
+from kernsens.screening._tails import gamma_pvalues, needs_permutations, spectral_pvalues, z_scores
+
+
+class Analysis:
+    """Of some outputs, taken with a weight of 1. Arrays are (outputs, terms), as in `Sums`."""
+
+    def __init__(
+        self,
+        plan: Design,
+        outputs: list[Sample],
+        estimator: str,
+        test: Test,
+        stderr: bool,
+        scheduler: Scheduler,
+    ) -> None:
+        self._plan, self._outputs, self._estimator = plan, outputs, estimator
+        self._test, self._scheduler, self._d = test, scheduler, plan.columns.count
+        detailed = stderr or test.name is not None
+        self._sums = self._sum(estimator, detailed)
+        self._exact_first = False
+        if plan.blocks > 1:
+            try:
+                self._analyse_marginals("factored" if plan.columns.n > ALL_PAIRS_RUNS else "auto")
+                self._exact_first = True
+            except NotFactorableError:
+                if detailed:  # as many runs as all pairs can cover
+                    rows = np.concatenate(plan.rows[: max(ALL_PAIRS_RUNS // plan.block_size, 1)])
+                    self._analyse_marginals("auto", rows)
+        elif detailed:
+            self._analyse_marginals("auto")
+
+    def _sum(self, estimator: str, detailed: bool) -> Sums:
+        blocks = self._plan.map(block_sums, self._outputs, self._scheduler, estimator, detailed)
+        return averaged(blocks)
+
+    def _analyse_marginals(self, algorithm: str, rows: Indices | None = None) -> None:
+        """First-order HSIC is marginal HSIC with the kernels k_i."""
+        samples = [s if rows is None else s.take(rows) for s in self._outputs]
+        self._inputs = replace(self._plan.columns, rows=rows)
+        self._sides = [summarise_for(s, algorithm, self._d, self._scheduler) for s in samples]
+        self._marginal = analyse(
+            self._inputs, self._sides, algorithm, self._test.name, self._scheduler
+        )
+        self._input_energy = self._marginal.inputs.self_hsic("u", self._marginal.n)  # E k_i²
+
+    def hsic(self) -> Floats:
+        """With blocks, the first-order part of every term is replaced by its all-pairs value."""
+        hsic = self._sums.hsic
+        if not self._exact_first:
+            return hsic
+        exact = self._marginal.hsic("u") / self._marginal.outputs.weight[:, None]
+        gain = exact - hsic[:, : self._d]
+        return hsic + np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
+
+    def first_pvalues(self) -> Floats:
+        options = self._test, self._estimator, "auto", self._scheduler
+        return marginal_pvalues(self._marginal, self._inputs, self._sides, *options)
+
+    def total_pvalues(self) -> Floats:
+        """For the hypothesis that an input is independent of the output and the other inputs."""
+        sums = self._sums if self._estimator == "u" else self._sum("u", True)
+        x, y, n = self._marginal.inputs, self._marginal.outputs, self._marginal.n
+        total, joint = sums.hsic[:, self._d : -1], sums.hsic[:, -1:]
+        # Shuffling X_i leaves the mean of k_i times the sum of P₋ᵢ ∘ L̃, which is joint − total.
+        statistic = total - self._off_diagonal_means() * (joint - total)
+        variance = 2 * self._input_energy * sums.energy[:, :-1] * (y.u_norm[:, None] > 0)
+        z = z_scores(statistic, variance)
+        # The other inputs multiply the variance by their noise, but not that of the leading modes.
+        noise = np.log1p(self._input_energy)
+        share = np.exp(noise - noise.sum())
+
+        def asymptotic() -> Floats:
+            if self._test.name == "spectral":
+                return spectral_pvalues(z, x, y, n, share, self._plan.blocks)
+            norms = np.outer(y.norm, x.norm)  # a Gamma law of the same shape as the first-order one
+            mean = z_scores(np.outer(y.trace, x.trace), 2 * norms / self._plan.blocks)
+            return gamma_pvalues(z + mean, mean, np.isfinite(z) * 1.0)
+
+        def permuted(wanted: NDArray[np.bool_]) -> Floats:
+            singles = [
+                sample.subset([o]) if isinstance(sample, Scalars) else sample
+                for sample in self._outputs
+                for o in range(sample.shape[0])
+            ]
+            return np.array([
+                self._test.count(partial(self._permuted_totals, output), row, np.sqrt(spread))
+                for output, row, spread in zip(singles, wanted, variance, strict=True)
+            ])  # fmt: skip
+
+        effective_runs = round(self._plan.block_size * self._plan.blocks**0.5)
+        doubtful = needs_permutations(x, y, n, effective_runs, share)
+        return self._test.pvalues(z, asymptotic, doubtful, permuted)
+
+    def _permuted_totals(self, output: Sample, active: Indices, draws: Draws) -> Floats:
+        blocks = self._plan.map(permuted_totals, [output], self._scheduler, active, draws)
+        mean: Floats = np.mean(blocks, axis=0)
+        return mean
+
+    def _off_diagonal_means(self) -> Floats:
+        """Of each k_i."""
+        x, n = self._marginal.inputs, self._marginal.n
+        means = x.weight * (x.anova_mean - x.trace / (n * (n - 1)))
+        dependent = self._plan.dependent_groups
+        means[dependent] = -x.trace[dependent] / n / (self._plan.block_size - 1)
+        return means
+
+    def standard_errors(self) -> Floats:
+        """Of the normalised indices S, from the terms A − S (P − 1) whose HSIC is zero.
+
+        The spread of the column sums estimates the variance of the Hoeffding projection plus twice
+        that of the degenerate remainder. Each part is then counted once, and neither below zero.
+        """
+        sums, d, hsic = self._sums, self._d, self.hsic()
+        joint = np.where(hsic[:, -1:] > 0, hsic[:, -1:], np.nan)
+        index = hsic[:, :-1] / joint
+        spread = sums.squares[:, :-1] - index * (
+            2 * sums.crossed[:, :-1] - index * sums.squares[:, -1:]
+        )
+
+        def combined(terms: Floats) -> Floats:
+            own, whole = terms[:, :-1], terms[:, -1:]
+            return np.maximum(own * (1 - 2 * index) + index**2 * whole, 0)
+
+        size, n = self._plan.block_size, self._marginal.n
+        output_energy = self._marginal.outputs.u_norm[:, None] / (n * (n - 3))
+        first = 2 * output_energy * self._input_energy / (self._plan.columns.n * (size - 3))
+        total = 2 * self._input_energy * sums.energy[:, :d]
+        degenerate = np.hstack([first, total, 2 * sums.energy[:, d:]])
+        projection = np.maximum(4 * spread - 2 * combined(degenerate), 0)
+        if self._exact_first:
+            gain = first * (1 - (size - 3) / (n - 3))
+            degenerate -= np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
+        errors: Floats = np.sqrt(projection + combined(degenerate)) / joint
+        return errors

@@ -1,0 +1,75 @@
+"""The sums of HSIC-ANOVA over one block of runs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsens._matrices import Matrices
+from kernsens._schedule import SERIAL, Scheduler
+from kernsens._types import Floats, Indices
+from kernsens.screening._blocks import Block
+from kernsens.screening._moments import tiled_moments
+from kernsens.screening._pairwise import column_sums, pair_sums
+from kernsens.screening._permutation import Draws, over_draws
+
+
+class Sums(NamedTuple):
+    """Arrays of (outputs, terms). The terms are d first-order ones, d totals and the joint."""
+
+    hsic: Floats
+    # With r_b the part of a term's HSIC that lies in column b of the matrix:
+    squares: Floats  # Σ r_b²
+    crossed: Floats  # Σ r_b times the joint's r_b
+    energy: Floats  # (outputs, d + 1): Σ B² over the divisor², for B = P₋ᵢ ∘ L̃, then (P − 1) ∘ L̃
+
+
+def divisor(n: int, estimator: str) -> int:
+    return n * (n - 3) if estimator == "u" else n * n
+
+
+def block_sums(block: Block, scheduler: Scheduler, estimator: str, detailed: bool) -> Sums:
+    """Only `hsic` is filled in unless `detailed`, which takes twice as long."""
+    inputs, outputs = block.matrices(estimator, scheduler)
+    scale, terms = divisor(inputs.n, estimator), 2 * inputs.count + 1
+    diagonal = estimator == "v"
+    if not detailed:
+        hsic = pair_sums("anova", inputs, outputs, scheduler, diagonal=diagonal).T / scale
+        return Sums(hsic, *np.zeros((3, 0)))
+
+    def reduce(columns: Floats) -> Floats:
+        r = columns[:terms]
+        return np.concatenate([columns.sum(axis=2), np.vecdot(r, r), np.vecdot(r, r[-1])])
+
+    panels = column_sums(
+        "anova_squares", inputs, outputs, scheduler, diagonal=diagonal, reduce=reduce
+    )
+    hsic, energy, squares, crossed = np.split(
+        np.sum(panels, axis=0).T, [terms, -2 * terms, -terms], 1
+    )
+    return Sums(hsic / scale, squares / scale**2, crossed / scale**2, energy / scale**2)
+
+
+def averaged(blocks: list[Sums]) -> Sums:
+    """Of the mean of the blocks' statistics."""
+    hsic, *quadratic = (np.sum(field, axis=0) for field in zip(*blocks, strict=True))
+    return Sums(hsic / len(blocks), *(field / len(blocks) ** 2 for field in quadratic))
+
+
+def permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws: Draws) -> Floats:
+    """(active inputs, draws): ⟨Ã, B̃⟩ with A = k_i shuffled and B = P₋ᵢ ∘ L̃, for one output."""
+    inputs, output = block.matrices("u", scheduler)
+    n, d = inputs.n, inputs.count
+    factors = Matrices.concatenate([inputs.shifted(np.full((d, n), 0.5)), output])
+    draws = draws._replace(seed=(*draws.seed, 2, block.number))
+    statistics = []
+    for i in active:
+        own = inputs.select(i)
+        own = own.shifted(tiled_moments(own, scheduler).offsets("u"))
+        others = factors.combine([[j for j in range(d + 1) if j != i]])
+        seconds = n * n / 2 * own.seconds_per_entry
+        statistics.append(over_draws(_shuffled, (own, others), draws, n, seconds, scheduler, 256))
+    return np.concatenate(statistics) / divisor(n, "u")
+
+
+def _shuffled(own: Matrices, others: Matrices, draws: Draws) -> Floats:
+    return pair_sums("plain", own.reordered(draws.make(own.n)), others, SERIAL, diagonal=False).T

@@ -1,0 +1,69 @@
+"""The checks that every screening function makes on X and y."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kernsens._schedule import Scheduler
+from kernsens._standardise import Kernels
+from kernsens._table import Table, as_table
+from kernsens._types import Data
+from kernsens._validate import listing, same_runs
+from kernsens.kernels import Gaussian, Sobolev
+from kernsens.screening._columns import Columns, output_columns
+from kernsens.screening._samples import Sample, read
+from kernsens.screening._targets import Weighting, apply_target
+
+GAUSSIAN = Gaussian()
+SOBOLEV = Sobolev()
+
+_OUTPUT_VALUES = 2**23  # outputs are analysed together up to this many values, to bound memory
+
+
+def tables(X: Data, y: Data) -> tuple[Table, Table]:
+    inputs, outputs = as_table(X), as_table(y, "y")
+    same_runs(inputs.n, "y", outputs.n)
+    if inputs.n < 4:
+        raise ValueError(f"HSIC needs at least 4 runs; got {inputs.n}")
+    return inputs, outputs
+
+
+def analysed_outputs(
+    table: Table, kernel: Kernels, target: Weighting | None, per_output: bool
+) -> Columns:
+    _require_variation(table, table, per_output and target is None, "the output")
+    if target is None:
+        return output_columns(table, kernel, per_output)
+    transformed = apply_target(target, table, as_numbers=kernel is not GAUSSIAN)
+    _require_variation(transformed, table, per_output, "the target")
+    return output_columns(transformed, kernel, per_output)
+
+
+def output_groups(
+    outputs: Columns, scheduler: Scheduler
+) -> Iterator[tuple[list[int], list[Sample]]]:
+    """Batches of outputs, read as many at a time as memory allows, with their indices."""
+    batches = outputs.batches()
+    per_group = max(_OUTPUT_VALUES // (outputs.table.n * max(map(len, batches))), 1)
+    for start in range(0, len(batches), per_group):
+        group = batches[start : start + per_group]
+        samples = scheduler.map(
+            read,
+            ((outputs.select(batch),) for batch in group),
+            count=len(group),
+            seconds=2e-8 * outputs.table.n * sum(map(len, group)),
+            label="Outputs",
+        )
+        yield [v for batch in group for v in batch], samples
+
+
+def _require_variation(table: Table, original: Table, each: bool, subject: str) -> None:
+    constant = [j for j, column in enumerate(table.columns) if column.min() == column.max()]
+    if len(constant) == table.d or (each and constant):
+        where = f" in {listing(table.names[j] for j in constant)}" if table.d > 1 else ""
+        shown = original.select(constant) if original.d == table.d else original
+        values = shown.by_column()
+        raise ValueError(
+            f"{subject} is constant{where}, so no input can explain it "
+            f"(y runs from {np.min(values):g} to {np.max(values):g})"
+        )

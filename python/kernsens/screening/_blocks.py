@@ -1,0 +1,212 @@
+"""The matrices of an ANOVA decomposition, on all runs at once or on random blocks of them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernsens._matrices import Matrices
+from kernsens._schedule import SERIAL, Scheduler
+from kernsens._types import Floats, Indices
+from kernsens._validate import choice, integer
+from kernsens.kernels import Categorical, Kernel, Sobolev
+from kernsens.screening._columns import Columns, in_order
+from kernsens.screening._independence import DependentInputsError, dependent_pairs
+from kernsens.screening._moments import tiled_moments
+from kernsens.screening._samples import Sample, Scalars, read_scalars
+from kernsens.screening._variables import summarise
+
+T = TypeVar("T")
+
+ALL_PAIRS_RUNS = 20_000
+_AUTO_BLOCK = 4096
+_LEVELS = 2**14  # in blocks, [0, 1] is rounded to this many values, so that a run takes 2 bytes
+_MOST_NOISE = 3.0  # log E[P²], above which the default weights shrink
+_NOISE_RUNS = 512
+
+
+class Block(NamedTuple):
+    """Some runs, with all that a task needs to know about them."""
+
+    number: int
+    inputs: Matrices  # the zero-mean kernels k_i
+    outputs: list[Sample]
+    dependent_groups: list[int]
+
+    def matrices(self, estimator: str, scheduler: Scheduler) -> tuple[Matrices, Matrices]:
+        """The k_i, and the centred outputs."""
+        inputs = self.inputs
+        if self.dependent_groups:  # their products aren't zero-mean under their joint law
+            groups = Matrices.concatenate([inputs.select(v) for v in self.dependent_groups])
+            offsets = np.zeros((inputs.count, inputs.n))
+            offsets[self.dependent_groups] = tiled_moments(groups, scheduler).offsets("v")
+            inputs = inputs.shifted(offsets)
+        outputs = [summarise(sample, scheduler).centred(estimator) for sample in self.outputs]
+        return inputs, Matrices.concatenate(outputs)
+
+
+class _Stored(NamedTuple):
+    """A batch of columns: as they are, or as a table of levels and each run's place in it."""
+
+    matrices: Matrices
+    codes: NDArray[np.unsignedinteger[Any]] | None
+    kernels: list[Kernel]
+
+    def take(self, rows: Indices) -> Matrices:
+        assert self.codes is not None
+        places = np.repeat(self.codes.take(rows, axis=1), 2, axis=0)
+        return replace(self.matrices, slots=np.take_along_axis(self.matrices.slots, places, axis=1))
+
+
+@dataclass(frozen=True)
+class Design:
+    """The inputs of a decomposition, and how its runs are divided into blocks."""
+
+    columns: Columns
+    kernels: tuple[Kernel, ...]
+    rows: list[Indices]  # of each block; empty for all pairs
+    dependent_groups: list[int]
+    _stored: list[_Stored]
+    _members: list[Indices]  # where each variable's columns are among the stored ones
+
+    @property
+    def blocks(self) -> int:
+        return len(self.rows) or 1
+
+    @property
+    def block_size(self) -> int:
+        return len(self.rows[0]) if self.rows else self.columns.n
+
+    def map(
+        self,
+        function: Callable[..., T],
+        outputs: list[Sample],
+        scheduler: Scheduler,
+        *arguments: Any,
+    ) -> list[T]:
+        """function(block, scheduler, *arguments) for each block. Blocks are tasks, if several."""
+        if not self.rows:
+            whole = self._block(0, [part.matrices for part in self._stored], outputs)
+            return [function(whole, scheduler, *arguments)]
+        tasks = ((block, SERIAL, *arguments) for block in self._each_block(outputs))
+        seconds = 2e-10 * self.columns.n * self.block_size * self.columns.count
+        return scheduler.map(
+            function, tasks, count=self.blocks, seconds=seconds, label="Blocks of runs", blas=True
+        )
+
+    def _each_block(self, outputs: list[Sample]) -> Iterator[Block]:
+        unsorted = [
+            s.in_run_order(s.ascending) if isinstance(s, Scalars) else None for s in outputs
+        ]
+        for number, rows in enumerate(self.rows):
+            taken = [
+                s.with_values(values[:, rows])
+                if isinstance(s, Scalars) and values is not None
+                else s.take(rows)
+                for s, values in zip(outputs, unsorted, strict=True)
+            ]
+            yield self._block(number, [part.take(rows) for part in self._stored], taken)
+
+    def _block(self, number: int, parts: list[Matrices], outputs: list[Sample]) -> Block:
+        inputs = Matrices.concatenate(parts).combine(self._members, "compose")
+        return Block(number, inputs, outputs, self.dependent_groups)
+
+
+def design(
+    columns: Columns,
+    estimator: str,
+    block_size: int | str,
+    check_independence: bool,
+    seed: int,
+    scheduler: Scheduler,
+) -> Design:
+    choice("estimator", estimator, ("u", "v"))
+    rows = _partition(columns.n, estimator, block_size, seed)
+    dependent_groups = _dependent_groups(columns, check_independence, scheduler)
+    columns = replace(columns, anova_weights=_weights(columns))
+    single = columns.separately()
+    batches = single.batches()
+    stored = scheduler.map(
+        _store,
+        ((single.select(batch), bool(rows)) for batch in batches),
+        count=len(batches),
+        seconds=3e-8 * columns.n * single.count,
+        label="Marginals",
+        blas=True,
+    )
+    kernels = in_order(batches, [part.kernels for part in stored])
+    places = np.argsort(np.concatenate(batches))
+    members = [places[list(member)] for member in columns.members]
+    return Design(columns, tuple(kernels), rows, dependent_groups, stored, members)
+
+
+def _partition(n: int, estimator: str, block_size: int | str, seed: int) -> list[Indices]:
+    if isinstance(block_size, str):
+        choice("block_size, if not a number,", block_size, ("auto",))
+        size = n if n <= ALL_PAIRS_RUNS or estimator == "v" else _AUTO_BLOCK
+    else:
+        size = integer("block_size", block_size, min(n, 8))
+    if size >= n:
+        return []
+    if estimator == "v":
+        raise ValueError("blocks would multiply the V-statistic's bias; use estimator='u'")
+    shuffled = np.random.default_rng([seed, 1]).permutation(n)
+    return [np.sort(rows) for rows in np.array_split(shuffled, -(-n // size))]
+
+
+def _dependent_groups(columns: Columns, check: bool, scheduler: Scheduler) -> list[int]:
+    """Refuse dependence between variables, and list the groups that have some within them."""
+    if not check and columns.count == columns.table.d:
+        return []
+    owner = {j: v for v, members in enumerate(columns.members) for j in members}
+    groups, names = set(), columns.table.names
+    for strength, i, j in dependent_pairs(columns.table, scheduler):
+        if owner[i] == owner[j]:
+            groups.add(owner[i])
+        elif check:
+            raise DependentInputsError(names[i], names[j], strength)
+    return sorted(groups)
+
+
+def _weights(columns: Columns) -> tuple[float, ...]:
+    """1, or 10/√d above 100 columns, or less if the kernels are so rough that the product's
+    noise Π(1 + weight² E k²) would still drown the indices. A weight that was given stands."""
+    d = columns.table.d
+    given = [k.weight if isinstance(k, Sobolev) else None for k in columns.kernels]
+    default = min(1.0, 10 / math.sqrt(d))
+    if not all(isinstance(kernel, Sobolev) for kernel in columns.kernels):
+        rows = np.random.default_rng(0).choice(columns.n, min(columns.n, _NOISE_RUNS), False)
+        table = replace(columns.table, columns=columns.table.by_column(rows))
+        laws = tuple(law if law is None else "rank" for law in columns.marginals)
+        probe = replace(columns, table=table, marginals=laws, anova_weights=(1.0,) * d).separately()
+        samples = (read_scalars(probe.select(batch)) for batch in probe.batches())
+        noise = sum(summarise(s, SERIAL).moments.norm.sum() for s in samples) / len(rows) ** 2
+        if noise * default**2 > _MOST_NOISE:  # aim for the noise of 100 Sobolev kernels
+            default = round(math.sqrt(100 / 90 / noise), 2) or 0.005
+    return tuple(weight or default for weight in given)
+
+
+def _store(columns: Columns, rounded: bool) -> _Stored:
+    sample = read_scalars(columns)
+    matrices = sample.anova_matrices()
+    kernels = sample.kernels
+    if isinstance(sample.kernel, Sobolev):
+        kernels = [replace(sample.kernel, weight=sample.weight)] * len(kernels)
+    if not rounded:
+        return _Stored(matrices, None, kernels)
+    low, span = sample.ascending[:, :1], np.ptp(sample.ascending[:, [0, -1]], axis=1, keepdims=True)
+    categorical = isinstance(sample.kernel, Categorical)
+    levels = int(span.max()) + 1 if categorical else _LEVELS
+    stretch = 1.0 if categorical else (levels - 1) / np.where(span > 0, span, 1)
+    codes = np.rint((matrices.slots[1::2] - low) * stretch).astype(np.intp)
+    table = np.empty((len(matrices.slots), levels))
+    for j, places in enumerate(codes):  # a level stands for the mean of its runs
+        counts = np.maximum(np.bincount(places, minlength=levels), 1)
+        for slot in (2 * j, 2 * j + 1):
+            table[slot] = np.bincount(places, matrices.slots[slot], levels) / counts
+    return _Stored(
+        replace(matrices, slots=table), codes.astype(np.min_scalar_type(levels)), kernels
+    )

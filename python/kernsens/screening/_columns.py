@@ -1,0 +1,153 @@
+"""The user's columns, with the kernels, marginals and groups that say how to read them."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from kernsens._standardise import Kernels, kernels_for
+from kernsens._table import Table
+from kernsens._types import Indices
+from kernsens._validate import choice, integer, suggestion
+from kernsens.kernels import Categorical, Kernel, Sobolev
+
+Marginals: TypeAlias = Any  # "rank", "uniform" or a distribution; or a list or dict of those
+Groups: TypeAlias = Mapping[str, Sequence[str | int]]
+
+_BATCH_VALUES = 2**16  # columns are handled together up to this many values, to spread overhead
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Variables, each the product of the kernels of its member columns."""
+
+    table: Table
+    kernels: tuple[Kernel, ...]
+    marginals: tuple[Any, ...]  # what maps each column to [0, 1], or None
+    members: tuple[tuple[int, ...], ...]
+    names: tuple[str, ...]
+    anova_weights: tuple[float, ...] | None = None  # if given, column j's kernel is 1 + weight·k
+    rows: Indices | None = None  # the runs to keep, once units have been chosen on all
+
+    @property
+    def n(self) -> int:
+        return self.table.n if self.rows is None else len(self.rows)
+
+    @property
+    def count(self) -> int:
+        return len(self.members)
+
+    def select(self, variables: Sequence[int]) -> "Columns":
+        """Some variables, with only the columns that they need."""
+        which: Sequence[int] = [j for v in variables for j in self.members[v]]
+        if which == list(run := range(which[0], which[0] + len(which))):
+            which = run
+        places = iter(range(len(which)))
+        return replace(
+            self,
+            table=self.table.select(which),
+            kernels=tuple(self.kernels[j] for j in which),
+            marginals=tuple(self.marginals[j] for j in which),
+            members=tuple(tuple(next(places) for _ in self.members[v]) for v in variables),
+            names=tuple(self.names[v] for v in variables),
+            anova_weights=self.anova_weights and tuple(self.anova_weights[j] for j in which),
+        )
+
+    def by_column(self, kernels: list[list[Kernel]]) -> tuple[Kernel, ...]:
+        """Kernels that were listed variable by variable, in the order of the columns."""
+        return tuple(in_order(self.members, kernels))
+
+    def separately(self) -> "Columns":
+        """With every column as a variable."""
+        members = tuple((j,) for j in range(self.table.d))
+        return replace(self, members=members, names=self.table.names)
+
+    def batches(self) -> list[list[int]]:
+        """The variables in sets that can be handled at once: like single columns, or one group."""
+        alike: dict[object, list[int]] = {}
+        for v, (j, *others) in enumerate(self.members):
+            weight = self.anova_weights and self.anova_weights[j]
+            alike.setdefault(v if others else (self.kernels[j], weight), []).append(v)
+        # Several batches even for a small table, so that threads can share it.
+        size = max(
+            min(_BATCH_VALUES, max(self.table.n * self.count // 4, 2**13)) // self.table.n, 1
+        )
+        return [run[i : i + size] for run in alike.values() for i in range(0, len(run), size)]
+
+
+def input_columns(
+    table: Table, kernel: Kernels, marginals: Marginals, groups: Groups | None, anova: bool
+) -> Columns:
+    kernels = kernels_for(table, kernel, "kernel")
+    laws = tuple(
+        law if isinstance(k, Sobolev) or (anova and not isinstance(k, Categorical)) else None
+        for k, law in zip(kernels, _marginals_for(table, marginals), strict=True)
+    )
+    variables = _variables(table, groups or {})
+    members = tuple(variables.values())
+    if anova and sum(map(len, members)) > table.d:
+        raise ValueError("the groups of an ANOVA decomposition must not share a column")
+    return Columns(table, kernels, laws, members, tuple(variables))
+
+
+def output_columns(table: Table, kernel: Kernels, per_output: bool) -> Columns:
+    kernels = kernels_for(table, kernel, "output_kernel")
+    laws = tuple("rank" if isinstance(k, Sobolev) else None for k in kernels)
+    joint = Columns(table, kernels, laws, (tuple(range(table.d)),), ("y",))
+    return joint.separately() if per_output or table.d == 1 else joint
+
+
+def in_order(batches: Sequence[Sequence[int]], items: list[list[Any]]) -> list[Any]:
+    """Items that were listed batch by batch, by their indices."""
+    placed = {
+        j: x for b, xs in zip(batches, items, strict=True) for j, x in zip(b, xs, strict=True)
+    }
+    return [placed[j] for j in sorted(placed)]
+
+
+def position(names: Sequence[str], key: object, argument: str) -> int:
+    """Of a column given by name or by index."""
+    if isinstance(key, numbers.Integral) and not isinstance(key, bool):
+        return integer(f"an index in {argument}", key, 0, len(names) - 1)
+    if key not in names:
+        raise ValueError(f"{argument} names {key!r}, which is no input{suggestion(key, names)}")
+    return names.index(key)
+
+
+def _marginals_for(table: Table, marginals: Marginals) -> list[Any]:
+    if isinstance(marginals, Mapping):
+        given = {position(table.names, key, "marginals"): law for key, law in marginals.items()}
+        laws = [given.get(j, "rank") for j in range(table.d)]
+    elif isinstance(marginals, list | tuple | np.ndarray):
+        laws = list(marginals)
+    else:
+        return [_checked(marginals)] * table.d
+    if len(laws) != table.d:
+        raise ValueError(f"marginals lists {len(laws)} laws for {table.d} columns")
+    return [_checked(law) for law in laws]
+
+
+def _checked(law: Any) -> Any:
+    if hasattr(law, "cdf"):
+        return law
+    return choice("marginals, if not SciPy distributions,", law, ("rank", "uniform"))
+
+
+def _variables(table: Table, groups: Groups) -> dict[str, tuple[int, ...]]:
+    """The groups in the order given, then every other column on its own."""
+    if not isinstance(groups, Mapping):
+        raise TypeError(f"groups must be a dict from names to lists of columns; got {groups!r}")
+    variables = {}
+    for name, keys in groups.items():
+        keys = [keys] if isinstance(keys, str | numbers.Integral) else keys
+        members = tuple(position(table.names, key, f"group {name!r}") for key in keys)
+        if not members or len(set(members)) < len(members):
+            raise ValueError(f"group {name!r} must list at least one column, and each only once")
+        variables[str(name)] = members
+    grouped = {j for members in variables.values() for j in members}
+    for j, name in enumerate(table.names):
+        if j not in grouped and variables.setdefault(name, (j,)) != (j,):
+            raise ValueError(f"group {name!r} has the name of a column outside the groups")
+    return variables

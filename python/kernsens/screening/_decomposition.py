@@ -1,0 +1,215 @@
+"""Single terms of the HSIC-ANOVA decomposition, and Shapley effects."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+
+from kernsens._blas import serial_blas
+from kernsens._matrices import Matrices
+from kernsens._schedule import Scheduler, spans
+from kernsens._standardise import Kernels
+from kernsens._types import Data, Floats, Progress, Seed, Workers
+from kernsens._validate import choice
+from kernsens.screening._anova import common_fields, output_weights, shares
+from kernsens.screening._anova_sums import divisor
+from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, analysed_outputs, tables
+from kernsens.screening._blocks import Block, design
+from kernsens.screening._columns import Columns, Groups, Marginals, input_columns, position
+from kernsens.screening._pairwise import pair_sums
+from kernsens.screening._samples import read
+from kernsens.screening._significance import seed_from
+from kernsens.screening._targets import Weighting, recorded
+from kernsens.screening.results import InteractionResult, ShapleyResult
+
+MOST_SUBSETS = 2**21
+_PANEL = 64  # inputs whose products with the output are contracted with the rest at once
+
+
+def hsic_interactions(
+    X: Data,
+    y: Data,
+    subsets: Iterable[Sequence[str | int]] | str | None = None,
+    *,
+    kernel: Kernels = SOBOLEV,
+    output_kernel: Kernels = GAUSSIAN,
+    marginals: Marginals = "rank",
+    estimator: str = "u",
+    block_size: int | str = "auto",
+    target: Weighting | None = None,
+    groups: Groups | None = None,
+    check_independence: bool = True,
+    rng: Seed = None,
+    workers: Workers = None,
+    progress: Progress = None,
+) -> InteractionResult:
+    """The share of the dependence that belongs to each subset of inputs, and to no smaller one.
+
+    `subsets` lists tuples of names or indices. None is all pairs, and "all" is every subset, whose
+    terms sum to 1. The other arguments are those of `hsic_anova`.
+    """
+    inputs, outputs = _columns(X, y, kernel, output_kernel, marginals, target, groups)
+    chosen = _subsets(inputs.names, subsets)
+    options = estimator, block_size, check_independence, rng, Scheduler(workers, progress)
+    index, fields = _decompose(inputs, outputs, target, *options, _terms, chosen)
+    named = [tuple(inputs.names[i] for i in subset) for subset in chosen]
+    return InteractionResult(**fields, subsets=named, index=index)
+
+
+def hsic_shapley(
+    X: Data,
+    y: Data,
+    *,
+    kernel: Kernels = SOBOLEV,
+    output_kernel: Kernels = GAUSSIAN,
+    marginals: Marginals = "rank",
+    estimator: str = "u",
+    block_size: int | str = "auto",
+    target: Weighting | None = None,
+    groups: Groups | None = None,
+    check_independence: bool = True,
+    rng: Seed = None,
+    workers: Workers = None,
+    progress: Progress = None,
+) -> ShapleyResult:
+    """Shares that sum to 1: every term of the decomposition, split evenly among its inputs.
+
+    By quadrature rather than over subsets (Mohammadi, Chau and Muandet, arXiv 2505.16516). The
+    arguments are those of `hsic_anova`.
+    """
+    inputs, outputs = _columns(X, y, kernel, output_kernel, marginals, target, groups)
+    options = estimator, block_size, check_independence, rng, Scheduler(workers, progress)
+    shapley, fields = _decompose(inputs, outputs, target, *options, _shapley, None)
+    return ShapleyResult(**fields, shapley=shapley)
+
+
+def _columns(
+    X: Data,
+    y: Data,
+    kernel: Kernels,
+    output_kernel: Kernels,
+    marginals: Marginals,
+    target: Weighting | None,
+    groups: Groups | None,
+) -> tuple[Columns, Columns]:
+    table, output_table = tables(X, y)
+    inputs = input_columns(table, kernel, marginals, groups, anova=True)
+    return inputs, analysed_outputs(output_table, output_kernel, target, per_output=False)
+
+
+@serial_blas
+def _decompose(
+    inputs: Columns,
+    outputs: Columns,
+    target: Weighting | None,
+    estimator: str,
+    block_size: int | str,
+    check_independence: bool,
+    rng: Seed,
+    scheduler: Scheduler,
+    function: Callable[..., Floats],
+    argument: object,
+) -> tuple[Floats, dict[str, Any]]:
+    """`function` gives a block's terms and then its joint sum."""
+    plan = design(inputs, estimator, block_size, check_independence, seed_from(rng), scheduler)
+    sample = read(outputs)
+    blocks = plan.map(_block, [sample], scheduler, estimator, function, argument)
+    hsic = np.mean(blocks, axis=0)[None] * output_weights([sample])
+    fields = common_fields(plan, outputs, False, hsic[:, -1])
+    fields.update(
+        estimator=estimator, output_kernels=tuple(sample.kernels), target=recorded(target)
+    )
+    return shares(hsic[:, :-1], hsic[:, -1], outputs)[0], fields
+
+
+def _block(
+    block: Block,
+    scheduler: Scheduler,
+    estimator: str,
+    function: Callable[..., Floats],
+    argument: Any,
+) -> Floats:
+    inputs, output = block.matrices(estimator, scheduler)
+    sums = function(inputs, output, scheduler, estimator == "v", argument)
+    return sums / divisor(inputs.n, estimator)
+
+
+def _terms(
+    inputs: Matrices,
+    output: Matrices,
+    scheduler: Scheduler,
+    diagonal: bool,
+    subsets: list[tuple[int, ...]],
+) -> Floats:
+    d, values = inputs.count, np.empty(len(subsets) + 1)
+    values[-1] = pair_sums("anova", inputs, output, scheduler, diagonal=diagonal)[-1, 0]
+    if len(subsets) > 4 * d and all(len(subset) == 2 for subset in subsets):
+        # As a matrix product, a pair costs one multiply-add instead of two evaluations.
+        both, table = Matrices.concatenate([inputs, output]), np.empty((d, d))
+        for panel in spans(d, _PANEL):
+            weighted = both.combine([(j, d) for j in range(panel.start, panel.stop)])
+            earlier = inputs.combine([(i,) for i in range(panel.stop)])
+            table[: panel.stop, panel] = pair_sums(
+                "plain", earlier, weighted, scheduler, diagonal=diagonal
+            )
+        values[:-1] = table[tuple(np.sort(subsets).T)]
+        return values
+    for some in spans(len(subsets), 4096):
+        products = inputs.combine(subsets[some])
+        values[some] = pair_sums("plain", products, output, scheduler, diagonal=diagonal)[:, 0]
+    return values
+
+
+def _shapley(
+    inputs: Matrices, output: Matrices, scheduler: Scheduler, diagonal: bool, _: None
+) -> Floats:
+    points, weights = np.polynomial.legendre.leggauss(_node_count(inputs, diagonal))
+    nodes = np.column_stack([(points + 1) / 2, weights / 2])
+    effects = pair_sums("shapley", inputs, output, scheduler, diagonal=diagonal, nodes=nodes)[:, 0]
+    return np.append(effects, effects.sum())
+
+
+def _node_count(inputs: Matrices, diagonal: bool) -> int:
+    """⌈d/2⌉ nodes are exact. Fewer reach 1e-10 on exp(t Σ k_j), which the integrand resembles."""
+    sizes = inputs.take(slice(1024)).diagonals()  # which bound the entries of a kernel
+    # Off the diagonal Σ k_j has mean zero, and rarely passes 3 of these standard deviations.
+    reach = sizes.sum(axis=0).max() if diagonal else 3 * math.sqrt(np.square(sizes).mean(1).sum())
+    for count in range(1, (inputs.count + 1) // 2):
+        log_remainder = 4 * math.lgamma(count + 1) - 3 * math.lgamma(2 * count + 1)
+        if reach ** (2 * count) * math.exp(log_remainder) / (2 * count + 1) < 1e-10:
+            return count
+    return (inputs.count + 1) // 2
+
+
+def _subsets(
+    names: tuple[str, ...], subsets: Iterable[Sequence[str | int]] | str | None
+) -> list[tuple[int, ...]]:
+    d = len(names)
+    if subsets is None or isinstance(subsets, str):
+        choice("subsets, if not a list,", subsets, (None, "all"))
+        count = 2**d - 1 if subsets else math.comb(d, 2)
+        _require_few(count)
+        sizes = range(1, d + 1) if subsets else [2]
+        chosen = [subset for size in sizes for subset in combinations(range(d), size)]
+    else:
+        listed = list(islice(subsets, MOST_SUBSETS + 1))
+        _require_few(len(listed))
+        if not all(isinstance(s, Iterable) and not isinstance(s, str) for s in listed):
+            raise TypeError("subsets must list tuples of inputs, such as [('x1', 'x2'), ('x3',)]")
+        chosen = [tuple(position(names, key, "subsets") for key in subset) for subset in listed]
+        if not all(0 < len(subset) == len(set(subset)) for subset in chosen):
+            raise ValueError("each subset must list at least one input, and each only once")
+    if not chosen:
+        raise ValueError("there are no subsets to analyse: pairs need at least 2 inputs")
+    return chosen
+
+
+def _require_few(count: int) -> None:
+    if count > MOST_SUBSETS:
+        size = f"{count:,}" if count < 1e15 else f"about 10^{round(math.log10(count))}"
+        raise ValueError(
+            f"that is {size} subsets or more, and the limit is {MOST_SUBSETS:,}: screen the inputs "
+            "first, or use hsic_shapley or the total indices, which cover all subsets"
+        )

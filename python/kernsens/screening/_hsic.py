@@ -1,0 +1,155 @@
+"""Marginal HSIC indices (Gretton, Bousquet, Smola and Schölkopf 2005; Da Veiga 2015)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kernsens._blas import serial_blas
+from kernsens._schedule import Scheduler
+from kernsens._standardise import Kernels
+from kernsens._types import Data, Floats, Progress, Seed, Workers
+from kernsens._validate import choice, listing, warn
+from kernsens.screening import _conditional
+from kernsens.screening._arguments import GAUSSIAN, analysed_outputs, output_groups, tables
+from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
+from kernsens.screening._marginal import analyse, kernels_by_variable, summarise_for
+from kernsens.screening._samples import Sample, read
+from kernsens.screening._significance import Test, marginal_pvalues
+from kernsens.screening._targets import Weighting, condition_weights, recorded
+from kernsens.screening.results import HSICResult
+
+
+@serial_blas
+def hsic(
+    X: Data,
+    y: Data,
+    *,
+    kernel: Kernels = GAUSSIAN,
+    output_kernel: Kernels = GAUSSIAN,
+    marginals: Marginals = "rank",
+    estimator: str = "u",
+    test: str | None = "spectral",
+    permutations: int = 999,
+    target: Weighting | None = None,
+    condition: Weighting | None = None,
+    groups: Groups | None = None,
+    per_output: bool = False,
+    algorithm: str = "auto",
+    rng: Seed = None,
+    workers: Workers = None,
+    progress: Progress = None,
+) -> HSICResult:
+    """How strongly the output depends on each input. The inputs may depend on each other.
+
+    Parameters
+    ----------
+    X, y
+        The runs: (n, d), and (n,) or (n, q). Arrays, memory maps or data frames.
+    kernel, output_kernel
+        One kernel, or one per column. A single kernel leaves text, boolean and category columns
+        to `Categorical`.
+    marginals
+        How a Sobolev kernel's column is mapped to [0, 1]: "rank", "uniform" (it is there already)
+        or a SciPy distribution; or a list or dict of those. Other kernels see the raw values.
+    estimator
+        "u" is unbiased and can be negative. "v" is what most other tools default to.
+    test
+        "spectral", "gamma", "permutation", "sequential" or None. "spectral" turns to permutations
+        where runs are too few, or events too rare, for an asymptotic tail.
+    permutations
+        The number drawn by "permutation", and the most drawn by "sequential".
+    target
+        An `Exceedance` or a function of y, whose values are analysed in place of y.
+    condition
+        Likewise, but giving weights: the dependence within an event. Always a V-statistic.
+    groups
+        {name: columns} to treat as one input each. The other columns follow on their own.
+    per_output
+        Analyse each of the q outputs on its own and give (q, d) arrays.
+    algorithm
+        "pairwise" takes n² steps and "factored" n log n, for the same numbers. "auto" chooses.
+    rng, workers, progress
+        The seed of the permutations; a number of threads or an Executor; True, False or a
+        function of (label, done, total).
+
+    Examples
+    --------
+    >>> from kernsens.testfunctions import ishigami
+    >>> X = ishigami.sample(500, rng=0)
+    >>> hsic(X, ishigami(X)).r2.argmax()
+    np.int64(0)
+    """
+    choice("estimator", estimator, ("u", "v"))
+    choice("algorithm", algorithm, ("auto", "pairwise", "factored"))
+    scheduler = Scheduler(workers, progress)
+    table, output_table = tables(X, y)
+    inputs = input_columns(table, kernel, marginals, groups, anova=False)
+    outputs = analysed_outputs(output_table, output_kernel, target, per_output)
+    weights = None
+    if condition is not None:
+        estimator, weights = "v", condition_weights(condition, output_table)
+        if np.ptp(weights[rows := np.flatnonzero(weights)]) == 0:  # an event: keep its runs
+            inputs, outputs, weights = replace(inputs, rows=rows), replace(outputs, rows=rows), None
+    testing = Test.of(test, permutations, rng, inputs.n, inputs.count)
+
+    values, pvalues = np.empty((2, outputs.count, inputs.count))
+    output_norms, routes, output_kernels = np.empty(outputs.count), set(), {}
+    for which, samples in output_groups(outputs, scheduler):
+        used = [kernels for sample in samples for kernels in kernels_by_variable(sample)]
+        output_kernels.update(zip(which, used, strict=True))
+        if weights is not None:
+            output_norms[which] = _weighted_norms(samples, weights, scheduler)
+            samples = [
+                m for s in samples for m in _conditional.weighted_outputs(s, weights, scheduler)
+            ]
+        sides = [summarise_for(s, algorithm, inputs.count, scheduler) for s in samples]
+        sums = analyse(inputs, sides, algorithm, test, scheduler)
+        values[which] = sums.hsic(estimator)
+        if weights is None:
+            output_norms[which] = sums.outputs.self_hsic(estimator, sums.n)
+        if test:
+            pvalues[which] = marginal_pvalues(
+                sums, inputs, sides, testing, estimator, algorithm, scheduler
+            )
+        routes.add(sums.algorithm)
+
+    input_norms = sums.inputs.self_hsic(estimator, sums.n)
+    if weights is not None:
+        for batch in inputs.batches():
+            own = _weighted_norms([read(inputs.select(batch))], weights, scheduler)
+            input_norms[batch] = np.where(input_norms[batch] > 0, own, 0.0)
+    shown = slice(None) if per_output else 0
+    return HSICResult(
+        names=list(inputs.names),
+        output_names=list(outputs.names) if per_output else None,
+        n=inputs.n,
+        estimator=estimator,
+        kernels=inputs.by_column(sums.kernels),
+        output_kernels=outputs.by_column([output_kernels[o] for o in range(outputs.count)]),
+        target=recorded(target),
+        hsic=values[shown],
+        r2=_normalised(values, input_norms, output_norms, outputs)[shown],
+        pvalue=pvalues[shown] if test else None,
+        test=test,
+        condition=recorded(condition),
+        algorithm=routes.pop() if len(routes) == 1 else "mixed",
+    )
+
+
+def _weighted_norms(samples: list[Sample], p: Floats, scheduler: Scheduler) -> Floats:
+    norms = [
+        s.weight**2 * _conditional.centre(s.matrices(positive=True), p, scheduler)[1]
+        for s in samples
+    ]
+    return np.concatenate(norms)
+
+
+def _normalised(values: Floats, inputs: Floats, outputs: Floats, columns: Columns) -> Floats:
+    """R2. As for distance correlation, an input that doesn't vary has 0."""
+    if (flat := outputs == 0).any():
+        names = listing(np.array(columns.names)[flat])
+        warn(
+            f"R2 is undefined, because {names} is the same in all the runs analysed, or all but one"
+        )
+    scale = np.outer(np.sqrt(np.where(flat, np.nan, outputs)), np.sqrt(inputs))
+    return np.divide(values, scale, out=np.zeros_like(values), where=scale != 0)

@@ -1,0 +1,103 @@
+"""Splits first-order HSIC over the Mercer modes of the Sobolev kernel."""
+
+import numpy as np
+
+from kernsens._blas import serial_blas
+from kernsens._schedule import SERIAL, Scheduler
+from kernsens._standardise import Kernels
+from kernsens._table import as_table
+from kernsens._types import Data, Floats, Progress, Workers
+from kernsens._validate import integer, listing, warn
+from kernsens.kernels import Linear, Sobolev
+from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, analysed_outputs, tables
+from kernsens.screening._columns import Columns, Marginals, input_columns
+from kernsens.screening._hsic import hsic
+from kernsens.screening._marginal import analyse, summarise_for
+from kernsens.screening._samples import read, read_scalars
+from kernsens.screening._targets import Weighting
+from kernsens.screening._variables import Variables
+from kernsens.screening.results import DependenceSpectrum
+
+
+@serial_blas
+def dependence_spectrum(
+    X: Data,
+    y: Data,
+    n_modes: int = 8,
+    *,
+    kernel: Sobolev = SOBOLEV,
+    output_kernel: Kernels = GAUSSIAN,
+    marginals: Marginals = "rank",
+    estimator: str = "v",
+    target: Weighting | None = None,
+    workers: Workers = None,
+    progress: Progress = None,
+) -> DependenceSpectrum:
+    """The shape of each input's effect: mode 1 is monotone, 2 a U, and later ones oscillate.
+
+    share[i, j] is λ_j HSIC(φ_j ⊗ φ_j, L) over the input's whole first-order HSIC. The V-statistic
+    is the default because it keeps shares between 0 and 1, with a sum that tends to 1.
+
+    >>> x = np.linspace(-1, 1, 200)
+    >>> dependence_spectrum(x, x**2).share.argmax() + 1
+    np.int64(2)
+    """
+    if not isinstance(kernel, Sobolev):
+        raise TypeError(f"kernel must be a Sobolev kernel, whose modes are known; got {kernel!r}")
+    n_modes = integer("n_modes", n_modes)
+    table, output_table = tables(X, y)
+    if any(table.categorical):
+        names = listing(np.array(table.names)[table.categorical])
+        raise ValueError(f"categories have no order, so a dependence on them has no shape: {names}")
+    whole = hsic(
+        table,
+        output_table,
+        kernel=kernel,
+        output_kernel=output_kernel,
+        marginals=marginals,
+        estimator=estimator,
+        target=target,
+        workers=workers,
+        progress=progress,
+    )
+    scheduler = Scheduler(workers, progress)
+    inputs = input_columns(table, kernel, marginals, None, anova=False)
+    sample = read(analysed_outputs(output_table, output_kernel, target, per_output=False))
+    output = summarise_for(sample, "auto", table.d * n_modes, scheduler)
+    batches = inputs.batches()
+    modes = scheduler.map(
+        _modes,
+        ((inputs.select(batch), output, n_modes, estimator) for batch in batches),
+        count=len(batches),
+        seconds=6e-8 * table.n * table.d * n_modes,
+        label="Modes",
+        blas=True,
+    )
+    if (undefined := whole.hsic <= 0).any():
+        names = listing(np.array(table.names)[undefined])
+        warn(f"the HSIC of {names} is not positive, so there is nothing to share: NaN")
+    assert whole.pvalue is not None
+    return DependenceSpectrum(
+        names=whole.names,
+        output_names=None,
+        n=whole.n,
+        estimator=estimator,
+        kernels=whole.kernels,
+        output_kernels=whole.output_kernels,
+        target=whole.target,
+        share=np.concatenate(modes) / np.where(undefined, np.nan, whole.hsic)[:, None],
+        hsic=whole.hsic,
+        pvalue=whole.pvalue,
+    )
+
+
+def _modes(columns: Columns, output: Variables, n_modes: int, estimator: str) -> Floats:
+    """(inputs, n_modes). φ ⊗ φ is the linear kernel of φ(x)."""
+    sample = read_scalars(columns)
+    kernel = sample.kernel
+    assert isinstance(kernel, Sobolev)
+    unit = np.clip(sample.in_run_order(sample.ascending) + 0.5, 0, 1)
+    features = as_table(np.hstack([kernel.eigenfunctions(row, n_modes) for row in unit]))
+    linear = input_columns(features, Linear(), "rank", None, anova=False)
+    values = analyse(linear, [output], "auto", None, SERIAL).hsic(estimator)
+    return values.reshape(-1, n_modes) * sample.weight * kernel.eigenvalues(n_modes)

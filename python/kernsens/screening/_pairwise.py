@@ -1,0 +1,99 @@
+"""Cuts a sum over all pairs of runs into rectangles for the compiled tiles."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from kernsens._loops import tiles
+from kernsens._matrices import BLOCK, Matrices, blocks_of
+from kernsens._schedule import Scheduler, spans
+from kernsens._types import Floats
+
+_TASK_SECONDS = 4e-3
+_MULTIPLY_ADD = 0.03e-9
+_NO_NODES = np.zeros((1, 2))
+_OPERANDS_PER_INPUT = {"plain": 1, "squares": 2, "anova": 2, "anova_squares": 3, "shapley": 1}
+
+
+def seconds_per_pair(
+    inputs: float, outputs: float, d: int, q: int, job: str = "plain", nodes: int = 0
+) -> float:
+    """Given the time to evaluate one entry of all inputs, and of all outputs."""
+    return inputs + outputs + d * _MULTIPLY_ADD * (q * _OPERANDS_PER_INPUT[job] + 4 * nodes)
+
+
+def pair_sums(
+    job: str,
+    inputs: Matrices,
+    outputs: Matrices,
+    scheduler: Scheduler,
+    *,
+    diagonal: bool,
+    nodes: Floats = _NO_NODES,
+) -> Floats:
+    """(operands, outputs): a job of src/pairs.pxd, over all a and b or over a ≠ b."""
+    panels = _panels(job, inputs, outputs, scheduler, diagonal, nodes, None)
+    total: Floats = np.sum(panels, axis=0)[..., 0]
+    return total
+
+
+def column_sums(
+    job: str,
+    inputs: Matrices,
+    outputs: Matrices,
+    scheduler: Scheduler,
+    *,
+    diagonal: bool,
+    reduce: Callable[[Floats], Floats],
+) -> list[Floats]:
+    """`reduce` of the (operands, outputs, b) sums over a, for one range of b after another."""
+    return _panels(job, inputs, outputs, scheduler, diagonal, _NO_NODES, reduce)
+
+
+def _panels(
+    job: str,
+    inputs: Matrices,
+    outputs: Matrices,
+    scheduler: Scheduler,
+    diagonal: bool,
+    nodes: Floats,
+    reduce: Callable[[Floats], Floats] | None,
+) -> list[Floats]:
+    n, by_column = inputs.n, reduce is not None
+    costs = inputs.seconds_per_entry, outputs.seconds_per_entry
+    cost = seconds_per_pair(*costs, inputs.count, outputs.count, job, len(nodes) - 1)
+    seconds = cost * n * n / (1 if by_column else 2)
+    # Tall enough to outweigh the results of a rectangle, and narrow enough to share out.
+    height = min(n, 2048)
+    task_seconds = min(_TASK_SECONDS, max(seconds / 8, 5e-4))
+    width = BLOCK * max(round(task_seconds / (cost * height * BLOCK)), 1)
+    panels = [(b, spans(n if by_column else b.stop, height)) for b in spans(n, width)]
+    packed = [(matrices, matrices.pack()) for matrices in (inputs, outputs)]
+
+    def tasks() -> Iterator[tuple[Any, ...]]:
+        for b, strips in panels:
+            for a in strips:
+                both = [m.between(data[blocks_of(a)], data[blocks_of(b)]) for m, data in packed]
+                yield tiles.CODES[job], *both, a, b, float(diagonal), by_column, nodes
+
+    finished: list[Floats] = []
+    unfinished: list[Floats] = []
+
+    def collect(sums: Floats) -> None:
+        unfinished.append(sums)
+        if len(unfinished) == len(panels[len(finished)][1]):
+            panel = sum(unfinished[1:], unfinished[0])
+            finished.append(reduce(panel) if reduce else panel)
+            unfinished.clear()
+
+    count = sum(len(strips) for _, strips in panels)
+    scheduler.each(
+        _rectangle, tasks(), collect, count=count, seconds=seconds, label="Pairs of runs"
+    )
+    return finished
+
+
+def _rectangle(*task: Any) -> Floats:
+    """Pickles by a name that is the same under every instruction set."""
+    return tiles.pair_sums(*task)

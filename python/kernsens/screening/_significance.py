@@ -1,0 +1,118 @@
+"""The p-values of each kind of test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernsens._schedule import Scheduler
+from kernsens._types import Floats, Seed
+from kernsens._validate import choice, integer
+from kernsens.screening._columns import Columns
+from kernsens.screening._marginal import Marginal, summarise_for
+from kernsens.screening._permutation import Permuted, Statistics, permutation_pvalues
+from kernsens.screening._samples import read
+from kernsens.screening._tails import (
+    gamma_pvalues,
+    needs_permutations,
+    spectral_pvalues,
+    z_scores,
+)
+from kernsens.screening._variables import Variables
+
+TESTS = ("spectral", "gamma", "permutation", "sequential", None)
+
+
+def seed_from(rng: Seed) -> int:
+    """Without `rng` the seed is fixed, so that a call which asks for nothing random repeats."""
+    return 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
+
+
+@dataclass(frozen=True)
+class Test:
+    """The `test`, `permutations` and `rng` arguments."""
+
+    name: str | None
+    permutations: int
+    seed: int
+
+    @classmethod
+    def of(cls, name: str | None, permutations: int, rng: Seed, n: int, d: int) -> "Test":
+        choice("test", name, TESTS)
+        permutations = integer("permutations", permutations)
+        if name == "gamma" and n < 6:
+            raise ValueError(f"the Gamma test needs at least 6 runs; got {n}")
+        if name == "spectral":  # its fallback must resolve p-values of about 0.05 / d
+            permutations = max(permutations, min(100 * d, 10**8 // n))
+        if name in ("permutation", "sequential"):
+            rng = np.random.default_rng(rng)
+        return cls(name, permutations, seed_from(rng))
+
+    def pvalues(
+        self,
+        z: Floats,
+        asymptotic: Callable[[], Floats],
+        doubtful: NDArray[np.bool_],
+        permuted: Callable[[NDArray[np.bool_]], Floats],
+    ) -> Floats:
+        """Choose, entry by entry, between an asymptotic tail and permutations."""
+        varies = np.isfinite(z)
+        if self.name in ("permutation", "sequential"):
+            return permuted(varies)
+        pvalues = asymptotic()
+        doubtful = doubtful & varies
+        if self.name == "gamma" or not doubtful.any():
+            return pvalues
+        # Cantelli's inequality bounds the exact permutation p-value from its variance alone. It
+        # settles overwhelming cases, and goes below what the permutations can resolve.
+        bound, floor = 1 / (1 + np.maximum(z, 0) ** 2), 1 / (self.permutations + 1)
+        counted = permuted(doubtful & (bound > floor / 10))
+        exact = np.where(bound < floor, np.minimum(bound, counted), counted)
+        return np.where(doubtful, exact, pvalues)
+
+    def count(self, statistics: Statistics, wanted: NDArray[np.bool_], null_sd: Floats) -> Floats:
+        sequential = self.name != "permutation"
+        return permutation_pvalues(
+            statistics, wanted, null_sd, (self.seed,), self.permutations, sequential
+        )
+
+
+def marginal_pvalues(
+    sums: Marginal,
+    inputs: Columns,
+    outputs: list[Variables],
+    test: Test,
+    estimator: str,
+    algorithm: str,
+    scheduler: Scheduler,
+) -> Floats:
+    """(outputs, inputs), for the hypothesis that an input is independent of an output."""
+    n, x, y = sums.n, sums.inputs, sums.outputs
+    variance = 2 * np.outer(y.u_norm, x.u_norm) / (n * (n - 3))  # exact under permutation
+    z = z_scores(sums.u_product, variance)
+
+    def asymptotic() -> Floats:
+        if sums.squared_product is None:
+            return spectral_pvalues(z, x, y, n)
+        mean = np.outer(y.trace, x.trace) / (n * (n - 1) ** 2)
+        spread = 2 * (n - 4) * (n - 5) / (n * (n - 1)) ** 2 / ((n - 2) * (n - 3))
+        value = sums.u_product / (n * (n - 3)) + mean if estimator == "u" else sums.product / n**2
+        tails = gamma_pvalues(value, mean, spread * sums.squared_product)
+        return np.where(variance > 0, tails, 1.0)
+
+    def permuted(wanted: NDArray[np.bool_]) -> Floats:
+        pvalues = np.ones(z.shape)
+        singles = [side.subset([o]) for side in outputs for o in range(side.count)]
+        statistic = "u" if test.name == "spectral" else estimator
+        for batch in inputs.batches():
+            if wanted[:, batch].any():
+                sample = read(inputs.select(batch))
+                variables = summarise_for(sample, algorithm, test.permutations, scheduler)
+                for o, output in enumerate(singles):
+                    statistics = Permuted(variables, output, statistic, algorithm, scheduler)
+                    null_sd = np.sqrt(variance[o, batch])
+                    pvalues[o, batch] = test.count(statistics, wanted[o, batch], null_sd)
+        return pvalues
+
+    return test.pvalues(z, asymptotic, needs_permutations(x, y, n, n), permuted)

@@ -1,0 +1,177 @@
+"""What the screening functions return."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernsens._result import Columns, Result
+from kernsens._types import Floats
+from kernsens._validate import positive
+from kernsens.kernels import Kernel
+from kernsens.screening._targets import Exceedance
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Screening(Result):
+    """Arrays have one entry per input, or with `per_output` one row of those per output."""
+
+    names: list[str]
+    output_names: list[str] | None  # with `per_output`
+    n: int
+    estimator: str
+    kernels: tuple[Kernel, ...]  # one per column, with the bandwidths and weights used
+    output_kernels: tuple[Kernel, ...]
+    target: Exceedance | str | None  # a function is recorded by its name
+
+    def _table(self, **arrays: Floats | None) -> Columns:
+        columns: Columns = {"input": self.names}
+        if self.output_names is not None:
+            outputs = [name for name in self.output_names for _ in self.names]
+            columns = {"output": outputs, "input": self.names * len(self.output_names)}
+        return columns | {name: a.ravel() for name, a in arrays.items() if a is not None}
+
+    def _describe(self, method: str, *details: object) -> str:
+        target = self.target and f"target {self.target}"
+        parts = [f"{self.n:,} runs", f"{self.estimator.upper()}-statistic", target, *details]
+        return f"{method}: {', '.join(str(part) for part in parts if part)}"
+
+    def _select(self, pvalues: Floats | None, fdr: float | None, fwer: float | None) -> list[Any]:
+        if pvalues is None:
+            raise ValueError("there are no p-values to select by, because test=None")
+        if fdr is not None and fwer is not None:
+            raise ValueError("give fdr or fwer, not both")
+        order = np.argsort(pvalues, axis=-1, kind="stable")
+        ascending, d = np.take_along_axis(pvalues, order, axis=-1), len(self.names)
+        if fwer is None:  # Benjamini–Hochberg: all up to the last that passes
+            level = positive("fdr", 0.05 if fdr is None else fdr, 1)
+            passes = ascending * d <= level * np.arange(1, d + 1)
+            counts = (passes * np.arange(1, d + 1)).max(axis=-1)
+        else:  # Holm: all before the first that fails
+            passes = ascending * np.arange(d, 0, -1) <= positive("fwer", fwer, 1)
+            counts = passes.cumprod(axis=-1).sum(axis=-1)
+        chosen = [
+            [self.names[j] for j in sorted(row[:count])]
+            for row, count in zip(np.atleast_2d(order), np.atleast_1d(counts), strict=True)
+        ]
+        return chosen if self.output_names is not None else chosen[0]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HSICResult(Screening):
+    """Of `hsic`."""
+
+    hsic: Floats
+    r2: Floats  # HSIC normalised like a squared correlation
+    pvalue: Floats | None
+    test: str | None
+    condition: Exceedance | str | None
+    algorithm: str  # "pairwise", "factored", or "mixed" if the inputs took different routes
+
+    def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
+        """The names of the influential inputs; with `per_output`, one such list per output.
+
+        Controls the false discovery rate (Benjamini–Hochberg; 0.05 by default), or with `fwer`
+        the chance of any false discovery (Holm).
+        """
+        return self._select(self.pvalue, fdr, fwer)
+
+    def _title(self) -> str:
+        condition = self.condition and f"condition {self.condition}"
+        return self._describe("HSIC", condition, self.algorithm, self.test and f"{self.test} test")
+
+    def _columns(self) -> Columns:
+        return self._table(hsic=self.hsic, r2=self.r2, pvalue=self.pvalue)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Decomposition(Screening):
+    """Shares of `joint`, the HSIC of all inputs together."""
+
+    joint: float | Floats
+    block_size: int  # n, unless the statistics are averages over blocks of this many runs
+    weights: Floats  # of each column's zero-mean kernel in the product
+
+    def _route(self) -> str:
+        if self.block_size == self.n:
+            return "all pairs"
+        return (
+            f"averaged over {-(-self.n // self.block_size):,} random blocks of {self.block_size:,}"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ANOVAResult(Decomposition):
+    """Of `hsic_anova`."""
+
+    first_order: Floats
+    total_order: Floats
+    first_order_pvalue: Floats | None
+    total_order_pvalue: Floats | None
+    first_order_stderr: Floats | None
+    total_order_stderr: Floats | None
+    test: str | None
+
+    def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
+        """As `HSICResult.selected`, by the total-order test, which sees interactions too."""
+        return self._select(self.total_order_pvalue, fdr, fwer)
+
+    def _title(self) -> str:
+        return self._describe("HSIC-ANOVA", self._route(), self.test and f"{self.test} test")
+
+    def _columns(self) -> Columns:
+        return self._table(
+            first_order=self.first_order,
+            first_order_stderr=self.first_order_stderr,
+            first_order_pvalue=self.first_order_pvalue,
+            total_order=self.total_order,
+            total_order_stderr=self.total_order_stderr,
+            total_order_pvalue=self.total_order_pvalue,
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class InteractionResult(Decomposition):
+    """Of `hsic_interactions`: index[s] is the term of subsets[s] alone."""
+
+    subsets: list[tuple[str, ...]]
+    index: Floats
+
+    def _title(self) -> str:
+        return self._describe("HSIC-ANOVA terms", self._route())
+
+    def _columns(self) -> Columns:
+        largest = np.argsort(-self.index, kind="stable")
+        return {
+            "inputs": [" × ".join(self.subsets[s]) for s in largest],
+            "index": self.index[largest],
+        }
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ShapleyResult(Decomposition):
+    """Of `hsic_shapley`."""
+
+    shapley: Floats
+
+    def _title(self) -> str:
+        return self._describe("HSIC Shapley effects", self._route())
+
+    def _columns(self) -> Columns:
+        return self._table(shapley=self.shapley)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DependenceSpectrum(Screening):
+    """Of `dependence_spectrum`."""
+
+    share: Floats  # (d, n_modes): of each input's own first-order HSIC
+    hsic: Floats  # (d,): that HSIC, over all modes
+    pvalue: Floats  # (d,): the shares of an input that isn't significant are noise
+
+    def _title(self) -> str:
+        return self._describe("Dependence spectrum")
+
+    def _columns(self) -> Columns:
+        modes = {f"mode_{j}": share for j, share in enumerate(self.share.T, 1)}
+        return self._table(hsic=self.hsic, pvalue=self.pvalue, **modes)

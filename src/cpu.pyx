@@ -1,0 +1,19 @@
+"""Which of the compiled instruction sets this processor runs."""
+
+cdef extern from *:
+    """
+    #ifdef __x86_64__
+    #define HAS(feature) __builtin_cpu_supports(feature)
+    #else
+    #define HAS(feature) 0
+    #endif
+    #define HAS_AVX2 (HAS("avx2") && HAS("fma"))
+    #define HAS_AVX512 (HAS_AVX2 && HAS("avx512f") && HAS("avx512dq") && HAS("avx512vl"))
+    """
+    bint HAS_AVX2
+    bint HAS_AVX512
+
+
+def supported():
+    """Names of the instruction sets, fastest last."""
+    return ["baseline"] + (["avx2"] if HAS_AVX2 else []) + (["avx512"] if HAS_AVX512 else [])

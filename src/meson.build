@@ -1,0 +1,42 @@
+directives = [
+  '-X', 'language_level=3,cdivision=True,wraparound=False,initializedcheck=False',
+  '-X', 'freethreading_compatible=True',
+  '-I', meson.current_source_dir(),
+]
+unchecked = ['-X', 'boundscheck=False']
+
+# Never -ffast-math: reassociation breaks the range reduction of exp and sin.
+arithmetic = ['-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast']
+
+variants = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma']
+  variants += {
+    'avx2': avx2,
+    'avx512': avx2 + ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512'],
+  }
+endif
+if get_option('checked')
+  variants += {'checked': ['-O1']}
+endif
+
+loops = [
+  'elementary', 'moments', 'ordering', 'quadrants', 'sweeps', 'tiles',
+]
+
+foreach isa, flags : variants
+  foreach source : loops
+    name = source + '_' + isa
+    py.extension_module(
+      name, source + '.pyx',
+      cython_args: directives + ['--module-name', 'kernsens._loops.' + name]
+        + (isa == 'checked' ? [] : unchecked),
+      c_args: arithmetic + flags,
+      install: true, subdir: 'kernsens/_loops',
+    )
+  endforeach
+endforeach
+
+py.extension_module(
+  'cpu', 'cpu.pyx', cython_args: directives, install: true, subdir: 'kernsens/_loops',
+)
