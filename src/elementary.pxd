@@ -18,17 +18,16 @@ cdef inline vec vexp(vec x) noexcept nogil:
     cdef vec shifted = x * 1.4426950408889634 + rounder()
     cdef vec doublings = shifted - rounder()
     cdef vec r = x - doublings * 0.6931471803691238 - doublings * 1.9082149292705877e-10
-    cdef vec p = r * 2.510038549551032e-08 + 2.7620088445409746e-07
-    p = p * r + 2.7557268459997064e-06
-    p = p * r + 2.4801521295954376e-05
-    p = p * r + 0.00019841269863053618
-    p = p * r + 0.0013888888917213717
-    p = p * r + 0.008333333333330062
-    p = p * r + 0.04166666666662413
-    p = p * r + 0.16666666666666669
-    p = p * r + 0.5000000000000001
-    p = p * r + 1.0
-    p = p * r + 1.0
+    cdef vec z = r * r  # even and odd powers apart, which halves the chain of dependent steps
+    cdef vec even = z * 2.7620088445409746e-07 + 2.4801521295954376e-05
+    cdef vec odd = z * 2.510038549551032e-08 + 2.7557268459997064e-06
+    even = even * z + 0.0013888888917213717
+    odd = odd * z + 0.00019841269863053618
+    even = even * z + 0.04166666666662413
+    odd = odd * z + 0.008333333333330062
+    even = even * z + 0.5000000000000001
+    odd = odd * z + 0.16666666666666669
+    cdef vec p = ((odd * r + even) * z + r) + 1.0
     return keep(normal, as_vec(as_bits(p) + (as_bits(shifted) << 52)))
 
 

@@ -7,7 +7,7 @@ sorted order, so each is made from one small record rather than stored, where it
 from bumps cimport CELL, WINDOW, Grid, bump_centres, make_grid
 from elementary cimport vexp
 from running cimport CHUNK
-from simd cimport LANES, count_from, equal, keep, load, prefetch, splat, store, vec
+from simd cimport LANES, count_from, equal, keep, load, loose, prefetch, splat, store, vec
 
 
 cdef enum:
@@ -35,7 +35,7 @@ cdef struct Factor:
 
 cdef struct Rows:
     Record records[CHUNK]
-    const vec* features[CHUNK]
+    const loose* features[CHUNK]
     vec made[CHUNK * REGISTERS]
 
 
@@ -73,10 +73,10 @@ cdef inline void fetch(
         prefetch(factor.records + order[min(a + CHUNK, left - 1)])
         rows.records[a] = factor.records[order[a]]
         if factor.layout == DENSE:
-            rows.features[a] = <const vec*>(factor.dense + order[a] * factor.width)
+            rows.features[a] = <const loose*>(factor.dense + order[a] * factor.width)
             prefetch(rows.features[a])
         else:
-            rows.features[a] = rows.made + a * registers
+            rows.features[a] = <loose*>rows.made + a * registers
     if factor.layout == BUMPS:
         make_bumps(count, rows)
     elif factor.layout != DENSE:

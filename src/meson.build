@@ -8,6 +8,11 @@ unchecked = ['-X', 'boundscheck=False']
 # Never -ffast-math: reassociation breaks the range reduction of exp and sin.
 arithmetic = ['-fno-trapping-math', '-fno-math-errno', '-ffp-contract=fast']
 
+# Unroll the loop over a tile's rows and interleave them, or each waits on its own polynomial.
+interleave = meson.get_compiler('c').get_supported_arguments(
+  '--param=max-completely-peeled-insns=800', '-fschedule-insns', '-fsched-pressure',
+)
+
 variants = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
@@ -31,7 +36,7 @@ foreach isa, flags : variants
       name, source + '.pyx',
       cython_args: directives + ['--module-name', 'kernsens._loops.' + name]
         + (isa == 'checked' ? [] : unchecked),
-      c_args: arithmetic + flags,
+      c_args: arithmetic + (source == 'tiles' ? interleave : []) + flags,
       install: true, subdir: 'kernsens/_loops',
     )
   endforeach

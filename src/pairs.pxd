@@ -8,7 +8,6 @@ cdef enum Job:  # which operands, for d input matrices, are summed against each 
     SQUARES  # K_i, then K_i^2 against L^2
     ANOVA  # k_i, then k_i P_-i, then P - 1
     ANOVA_SQUARES  # those, then P_-i^2 and (P - 1)^2 against L^2
-    SHAPLEY  # k_i times the integral of prod_{j != i} (1 + t k_j)
 
 cdef struct Pairs:
     Job job
@@ -20,8 +19,6 @@ cdef struct Pairs:
     Py_ssize_t columns
     double diagonal  # the weight of the pairs a = b
     bint by_column  # one sum per column b over all a, or else one sum that counts a < b twice
-    const double* nodes  # quadrature for SHAPLEY: (t, weight) pairs
-    Py_ssize_t node_count
 
 cdef struct TileLoops:  # how the C API reaches the instruction set that was chosen at import
     Py_ssize_t (*pair_workspace)(Job, Py_ssize_t, Py_ssize_t, bint) noexcept nogil

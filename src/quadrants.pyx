@@ -9,7 +9,9 @@ import numpy as np
 from elementary cimport vexp
 from libc.string cimport memset
 from running cimport MOST_STATES, Chunk, Running, basis, follow_anchor, next_chunk
-from simd cimport LANES, count_from, equal, keep, lane_sum, less, load, splat, vabs, vec, vmax, vmin
+from simd cimport (
+    LANES, aligned, count_from, equal, keep, lane_sum, less, load, splat, vabs, vec, vmax, vmin,
+)
 
 
 cdef enum:
@@ -110,12 +112,12 @@ def concordant_sum(
     cdef Py_ssize_t a, n = x.shape[0]
     cdef double[:, ::1] values = np.empty((4, n))
     cdef Py_ssize_t[:, ::1] ranks = np.empty((2, n), np.intp)
-    cdef double[::1] sums = np.empty(k_table.shape[0] * l_table.shape[0] * WAYS)
+    cdef double[::1] sums = np.empty(k_table.shape[0] * l_table.shape[0] * WAYS + 8)
     cdef Chunk chunk
     cdef Problem p = Problem(
         Running(&k_table[0, 0], k_table.shape[0], k_rate),
         Running(&l_table[0, 0], l_table.shape[0], l_rate),
-        &sorted_y[0], <vec*>&sums[0], &chunk,
+        &sorted_y[0], aligned(&sums[0]), &chunk,
     )
     cdef int shift = max((int(n) - 1).bit_length() - 1, 0) // WAY_BITS * WAY_BITS
     cdef double total

@@ -20,11 +20,12 @@ cdef struct Running:
     double rate
 
 cdef struct Chunk:
+    vec alignment
+    double u[MOST_STATES][CHUNK]
+    double v[MOST_STATES][CHUNK]
     Py_ssize_t count
     double anchor
     double moved  # how far the anchor came since the last chunk
-    double u[MOST_STATES][CHUNK]
-    double v[MOST_STATES][CHUNK]
 
 
 cdef inline void basis(

@@ -20,8 +20,9 @@
 #endif
 #endif
 
-/* Aligned like a double, so that any double* may be read as a vec*. */
-typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef double vec __attribute__((vector_size(8 * LANES), may_alias));
+/* The same at any address of a double. */
+typedef double loose __attribute__((vector_size(8 * LANES), may_alias, aligned(8)));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 
 #define as_bits(x) ((bits)(x))

@@ -6,6 +6,7 @@ from libc.stdint cimport uint64_t
 cdef extern from "simd.h" nogil:
     enum: LANES
     ctypedef double vec
+    ctypedef double loose
     ctypedef uint64_t bits
 
     bits as_bits(vec x)
@@ -21,11 +22,11 @@ cdef extern from "simd.h" nogil:
 
 
 cdef inline vec load(const double* source) noexcept nogil:
-    return (<const vec*>source)[0]
+    return (<const loose*>source)[0]
 
 
 cdef inline void store(double* target, vec x) noexcept nogil:
-    (<vec*>target)[0] = x
+    (<loose*>target)[0] = x
 
 
 cdef inline vec load_first(const double* source, Py_ssize_t count) noexcept nogil:

@@ -14,7 +14,7 @@ from bumps cimport (
 from features cimport BUMPS, DENSE, LEVELS, REGISTERS, VALUES, Factor, Layout, Record, Rows, fetch
 from libc.string cimport memset
 from running cimport CHUNK, Chunk, Running, follow_anchor, next_chunk
-from simd cimport LANES, aligned, count_from, equal, keep, lane, lane_sum, splat, vec
+from simd cimport LANES, aligned, count_from, equal, keep, lane, lane_sum, loose, splat, vec
 
 LAYOUTS = {"bumps": BUMPS, "levels": LEVELS, "values": VALUES, "dense": DENSE}
 
@@ -23,7 +23,7 @@ cdef inline vec unit(int index) noexcept nogil:
     return keep(equal(count_from(0), splat(index)), splat(1.0))
 
 
-cdef inline double dot(const vec* left, const vec* right, Py_ssize_t count) noexcept nogil:
+cdef inline double dot(const loose* left, const loose* right, Py_ssize_t count) noexcept nogil:
     cdef vec total = splat(0.0)
     cdef Py_ssize_t j
     for j in range(count):
@@ -39,7 +39,7 @@ cdef inline void centre(const Factor* factor, vec* row) noexcept nogil:
     cdef Py_ssize_t j, last = factor.size // LANES
     cdef double weight = lane(row[last], 0)
     for j in range(last):
-        row[j] -= weight * (<const vec*>factor.mean)[j]
+        row[j] -= weight * (<const loose*>factor.mean)[j]
 
 
 cdef inline double diagonal_products(
@@ -60,7 +60,7 @@ cdef inline double running_chunk(
     row, (f - m)(S - w m) = f S - w (f m) - m (S - w m), and the last register keeps w and
     m (S - w m)."""
     cdef vec total = splat(0.0), product, extra_read, extra_write, f
-    cdef const vec* features
+    cdef const loose* features
     cdef vec* row
     cdef Py_ssize_t a, i, j, first
     cdef double v
@@ -86,7 +86,7 @@ cdef void sweep_running(
 ) noexcept nogil:
     cdef Chunk chunk
     cdef Rows rows
-    cdef const vec* mean = <const vec*>factor.mean
+    cdef const loose* mean = <const loose*>factor.mean
     cdef Py_ssize_t i, done = 0, centred = 0, last = factor.size // LANES
     cdef double mean_norm = dot(mean, mean, last)
     cdef vec* row
@@ -110,7 +110,7 @@ cdef void sweep_running(
             for i in range(kernel.states):
                 row = sums + i * (last + 1)
                 centre(factor, row)
-                row[last] = unit(1) * dot(row, mean, last)
+                row[last] = unit(1) * dot(<loose*>row, mean, last)
 
 
 cdef inline void add_powers(
@@ -172,7 +172,7 @@ cdef double retire(
     for i in range(start, stop):
         row = window + i % WINDOW * (last + 1)
         centre(factor, row)
-        total += dot(row, row, last)
+        total += dot(<loose*>row, <loose*>row, last)
         memset(row, 0, (last + 1) * sizeof(vec))
     return total
 
@@ -280,14 +280,16 @@ def make_factor(
     cdef double[::1] lost = np.zeros(f.size)
     cdef const Py_ssize_t[::1] runs = np.arange(n)
     with nogil:
-        find_mean(&f, &runs[0], n, <vec*>&lost[0])
+        find_mean(&f, &runs[0], n, <loose*>&lost[0])
     return factor
 
 
-cdef void find_mean(Factor* factor, const Py_ssize_t* runs, Py_ssize_t n, vec* lost) noexcept nogil:
+cdef void find_mean(
+    Factor* factor, const Py_ssize_t* runs, Py_ssize_t n, loose* lost
+) noexcept nogil:
     """Fill in the mean row, by Kahan's summation, and each row's product with it."""
     cdef Rows rows
-    cdef vec* mean = <vec*>factor.mean
+    cdef loose* mean = <loose*>factor.mean
     cdef vec added, total
     cdef Py_ssize_t a, j, done, first, registers = factor.width // LANES
     for done from 0 <= done < n by CHUNK:

@@ -13,8 +13,7 @@ from sobolev cimport Bernoulli, bernoulli, sobolev_distance_part
 
 
 cdef enum:
-    BLOCK = 8
-    ROWS = 4  # a tile is ROWS runs a by LANES runs b
+    BLOCK = 8  # a tile is one block of runs a, by LANES runs b
 
 cdef enum Formula:
     NOTHING
@@ -70,7 +69,9 @@ cdef inline vec formula_at(
     cdef double x = a[BLOCK]
     cdef vec z = load(b + BLOCK)
     cdef vec r
-    if formula == LAPLACE:
+    if formula == GAUSSIAN:
+        return vexp((x - z) * (x - z) * -0.5)
+    elif formula == LAPLACE:
         return vexp(-vabs(x - z))
     elif formula == MATERN32:
         r = scaled_distance(x, z, 1.7320508075688772)
@@ -103,7 +104,7 @@ cdef inline void plain_tile(
 ) noexcept nogil:
     """Callers pass `formula` as a constant, which removes the branches from the loop."""
     cdef int r
-    for r in range(ROWS):
+    for r in range(BLOCK):
         out[r] = finish(term, formula_at(formula, term, a + r, b), a + r, b)
 
 
@@ -114,13 +115,13 @@ cdef inline void radial_tile(
     cdef Py_ssize_t j
     cdef int r
     cdef vec gap
-    for r in range(ROWS):
+    for r in range(BLOCK):
         out[r] = splat(0.0)
     for j in range(1, term.size + 1):
-        for r in range(ROWS):
+        for r in range(BLOCK):
             gap = a[j * BLOCK + r] - load(b + j * BLOCK)
             out[r] += gap * gap
-    for r in range(ROWS):
+    for r in range(BLOCK):
         out[r] = finish(term, vexp(out[r] * -0.5), a + r, b)
 
 
@@ -129,58 +130,10 @@ cdef inline void sobolev_tile(
 ) noexcept nogil:
     cdef vec z = load(b + BLOCK)
     cdef int j, r
-    for r in range(ROWS):
+    for r in range(BLOCK):
         out[r] = sobolev_distance_part(table, order, a[BLOCK + r] - z)
     for j in range(1, order + 1):
-        for r in range(ROWS):
+        for r in range(BLOCK):
             out[r] += bernoulli(table, j, splat(a[BLOCK + r])) * bernoulli(table, j, z)
-    for r in range(ROWS):
+    for r in range(BLOCK):
         out[r] = finish(term, out[r], a + r, b)
-
-
-cdef inline void term_tile(
-    const Bernoulli table, const Term* term, const double* a, const double* b, vec* out
-) noexcept nogil:
-    a += <Py_ssize_t>term.slot * BLOCK
-    b += <Py_ssize_t>term.slot * BLOCK
-    if term.formula == GAUSSIAN:
-        radial_tile(term, a, b, out)
-    elif term.formula == MAXIMUM:
-        plain_tile(MAXIMUM, term, a, b, out)
-    elif term.formula == LAPLACE:
-        plain_tile(LAPLACE, term, a, b, out)
-    elif term.formula == MATERN32:
-        plain_tile(MATERN32, term, a, b, out)
-    elif term.formula == MATERN52:
-        plain_tile(MATERN52, term, a, b, out)
-    elif term.formula == RATIONAL:
-        plain_tile(RATIONAL, term, a, b, out)
-    elif term.formula == PRODUCT:
-        plain_tile(PRODUCT, term, a, b, out)
-    elif term.formula == POWER:
-        plain_tile(POWER, term, a, b, out)
-    elif term.formula == EQUAL:
-        plain_tile(EQUAL, term, a, b, out)
-    elif term.formula == NOTHING:
-        plain_tile(NOTHING, term, a, b, out)
-    elif term.size == 2:
-        sobolev_tile(table, 2, term, a, b, out)
-    else:
-        sobolev_tile(table, term.size, term, a, b, out)
-
-
-cdef inline void join_tile(int join, const vec* t, vec* earlier, vec* factor) noexcept nogil:
-    cdef int r
-    for r in range(ROWS):
-        if join == TIMES:
-            factor[r] *= t[r]
-        elif join == COMPOSE:
-            factor[r] += t[r] + factor[r] * t[r]
-        elif join == PLUS:
-            factor[r] += t[r]
-        elif join == START:
-            earlier[r] *= factor[r]
-            factor[r] = t[r]
-        else:
-            factor[r] = earlier[r] * factor[r] + t[r]
-            earlier[r] = splat(1.0)

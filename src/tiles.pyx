@@ -11,13 +11,15 @@ import numpy as np
 cimport sobolev
 cimport terms
 from cpython.pycapsule cimport PyCapsule_New
+from libc.string cimport memcpy, memset
 from pairs cimport (
-    ANOVA, ANOVA_SQUARES, PLAIN, SHAPLEY, SQUARES, Job, Pairs, TileLoops, linear_operands, operands,
+    ANOVA, ANOVA_SQUARES, PLAIN, SQUARES, Job, Pairs, TileLoops, linear_operands, operands,
 )
 from simd cimport (
-    LANES, aligned, count_from, equal, keep, lane_sum, less, load_first, splat, store_first, vec,
+    LANES, aligned, count_from, equal, keep, lane_sum, less, load, load_first, splat, store_first,
+    vec, vmax,
 )
-from terms cimport BLOCK, MAXIMUM, ROWS, Matrices, Term, join_tile, plain_tile, run_in, term_tile
+from terms cimport BLOCK, MAXIMUM, Matrices, Term, plain_tile, radial_tile, run_in, sobolev_tile
 
 
 cdef enum:
@@ -41,38 +43,121 @@ CODES = {
     "start": terms.START, "times": terms.TIMES, "compose": terms.COMPOSE, "plus": terms.PLUS,
     "shift": terms.SHIFT,
     "plain": PLAIN, "squares": SQUARES, "anova": ANOVA, "anova_squares": ANOVA_SQUARES,
-    "shapley": SHAPLEY,
 }
 
 
-cdef void matrix_tile(
+ctypedef void (*TermTile)(const Term*, const double*, const double*, vec*) noexcept nogil
+
+# One small function per formula: inlined into one, each call would pay for the set-up of all.
+
+
+cdef void nothing(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.NOTHING, t, a, b, out)
+
+
+cdef void laplace(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.LAPLACE, t, a, b, out)
+
+
+cdef void matern32(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.MATERN32, t, a, b, out)
+
+
+cdef void matern52(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.MATERN52, t, a, b, out)
+
+
+cdef void rational(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.RATIONAL, t, a, b, out)
+
+
+cdef void product(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.PRODUCT, t, a, b, out)
+
+
+cdef void power(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.POWER, t, a, b, out)
+
+
+cdef void maximum(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.MAXIMUM, t, a, b, out)
+
+
+cdef void same(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    plain_tile(terms.EQUAL, t, a, b, out)
+
+
+cdef void gaussian(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    if t.size == 1:
+        plain_tile(terms.GAUSSIAN, t, a, b, out)
+    else:
+        radial_tile(t, a, b, out)
+
+
+cdef void smooth(const Term* t, const double* a, const double* b, vec* out) noexcept nogil:
+    if t.size == 2:
+        sobolev_tile(table, 2, t, a, b, out)
+    else:
+        sobolev_tile(table, t.size, t, a, b, out)
+
+
+cdef TermTile[11] TERM_TILES = [  # in the order of Formula
+    nothing, gaussian, laplace, matern32, matern52, rational, product, power, maximum, same, smooth
+]
+
+
+cdef inline void term_tile(
+    const Term* term, const double* a, const double* b, vec* out
+) noexcept nogil:
+    cdef Py_ssize_t at = <Py_ssize_t>term.slot * BLOCK
+    TERM_TILES[term.formula](term, a + at, b + at, out)
+
+
+cdef void joined_tile(
+    const Term* first, Py_ssize_t count, const double* a, const double* b, vec* out
+) noexcept nogil:
+    cdef vec t[BLOCK]
+    cdef vec earlier[BLOCK]
+    cdef Py_ssize_t i
+    cdef int r, join
+    term_tile(first, a, b, out)
+    for r in range(BLOCK):
+        earlier[r] = splat(1.0)
+    for i in range(1, count):
+        term_tile(first + i, a, b, t)
+        join = first[i].join
+        for r in range(BLOCK):
+            if join == terms.TIMES:
+                out[r] *= t[r]
+            elif join == terms.COMPOSE:
+                out[r] += t[r] + out[r] * t[r]
+            elif join == terms.PLUS:
+                out[r] += t[r]
+            elif join == terms.START:
+                earlier[r] *= out[r]
+                out[r] = t[r]
+            else:
+                out[r] = earlier[r] * out[r] + t[r]
+                earlier[r] = splat(1.0)
+    for r in range(BLOCK):
+        out[r] *= earlier[r]
+
+
+cdef inline void matrix_tile(
     const Matrices* m, Py_ssize_t i, const double* a, const double* b, vec* out
 ) noexcept nogil:
-    cdef vec value[ROWS]
-    cdef vec earlier[ROWS]
-    cdef vec factor[ROWS]
-    cdef Py_ssize_t t
-    cdef int r
-    for r in range(ROWS):
-        earlier[r] = splat(1.0)
-        factor[r] = splat(1.0)
-    for t in range(m.starts[i], m.starts[i + 1]):
-        term_tile(table, m.terms + t, a, b, value)
-        if m.starts[i + 1] == m.starts[i] + 1:
-            for r in range(ROWS):
-                out[r] = value[r]
-            return
-        join_tile(m.terms[t].join, value, earlier, factor)
-    for r in range(ROWS):
-        out[r] = earlier[r] * factor[r]
+    if m.starts[i + 1] == m.starts[i] + 1:
+        term_tile(m.terms + m.starts[i], a, b, out)
+    else:
+        joined_tile(m.terms + m.starts[i], m.starts[i + 1] - m.starts[i], a, b, out)
 
 
-cdef void matrix_strip(
+cdef inline void matrix_strip(
     const Matrices* m, Py_ssize_t i, Py_ssize_t a, Py_ssize_t b, Py_ssize_t height, vec* out
 ) noexcept nogil:
     cdef const double* column = run_in(m.columns, m.slots, b)
     cdef Py_ssize_t r
-    for r from 0 <= r < height by ROWS:
+    for r from 0 <= r < height by BLOCK:
         matrix_tile(m, i, run_in(m.rows, m.slots, a + r), column, out + r)
 
 
@@ -88,6 +173,24 @@ cdef inline vec multiplicity(
     else:
         count += keep(less(row, columns), splat(2.0))
     return keep(less(count_from(b), splat(p.columns if a < p.rows else 0)), count)
+
+
+cdef inline bint is_interior(
+    const Pairs* p, Py_ssize_t a, Py_ssize_t b, Py_ssize_t height
+) noexcept nogil:
+    """Whether all pairs of a strip count the same."""
+    cdef Py_ssize_t gap = p.first_column + b - p.first_row - a
+    return a + height <= p.rows and b + LANES <= p.columns and (gap >= height or gap <= -LANES)
+
+
+cdef inline void count_pairs(
+    const Pairs* p, Py_ssize_t a, Py_ssize_t b, Py_ssize_t height, bint both_orders, vec* times
+) noexcept nogil:
+    cdef Py_ssize_t r
+    cdef vec first = multiplicity(p, a, b, both_orders)
+    cdef bint interior = is_interior(p, a, b, height)
+    for r in range(height):
+        times[r] = first if interior else multiplicity(p, a + r, b, both_orders)
 
 
 cdef inline void contract_group(
@@ -133,56 +236,28 @@ cdef void square(vec* strips, Py_ssize_t count, Py_ssize_t height) noexcept nogi
             strips[i * STRIP + r] *= strips[i * STRIP + r]
 
 
-cdef inline void add_products_without(
-    const vec* k, Py_ssize_t d, Py_ssize_t stride, double t, double weight, vec* before, vec* out
-) noexcept nogil:
-    """out[i] += weight * prod_{j != i} (1 + t k[j]) on one tile. Leaves the full product after
-    the d partial ones in `before`."""
-    cdef vec running[ROWS]
-    cdef Py_ssize_t i, r
-    for r in range(ROWS):
+cdef void anova_operands(const Pairs* p, Py_ssize_t a, Py_ssize_t b, vec* left) noexcept nogil:
+    """One tile of the operands of ANOVA_SQUARES, not yet squared."""
+    cdef Py_ssize_t i, r, d = p.inputs.count
+    cdef vec* total = left + d * STRIP
+    cdef vec* without = left + (2 * d + 1) * STRIP
+    cdef vec running[BLOCK]
+    for r in range(BLOCK):
         running[r] = splat(1.0)
     for i in range(d):
-        for r in range(ROWS):
-            before[i * ROWS + r] = running[r]
-            running[r] *= 1.0 + t * k[i * stride + r]
-    for r in range(ROWS):
-        before[d * ROWS + r] = running[r]
-        running[r] = splat(weight)
+        matrix_strip(&p.inputs, i, a, b, BLOCK, left + i * STRIP)
+        for r in range(BLOCK):
+            without[i * STRIP + r] = running[r]
+            running[r] += running[r] * left[i * STRIP + r]
+    for r in range(BLOCK):
+        total[d * STRIP + r] = running[r] - 1.0
+        without[d * STRIP + r] = running[r] - 1.0
+        running[r] = splat(1.0)
     for i in range(d - 1, -1, -1):
-        for r in range(ROWS):
-            out[i * ROWS + r] += before[i * ROWS + r] * running[r]
-            running[r] *= 1.0 + t * k[i * stride + r]
-
-
-cdef void product_operands(
-    const Pairs* p, Py_ssize_t a, Py_ssize_t b, vec* left, vec* scratch
-) noexcept nogil:
-    """One tile of the operands of ANOVA, ANOVA_SQUARES or SHAPLEY."""
-    cdef Py_ssize_t i, r, d = p.inputs.count
-    cdef vec* k = scratch
-    cdef vec* without = k + d * ROWS
-    cdef vec* before = without + d * ROWS
-    for i in range(d):
-        matrix_strip(&p.inputs, i, a, b, ROWS, k + i * ROWS)
-        for r in range(ROWS):
-            without[i * ROWS + r] = splat(0.0)
-    if p.job == SHAPLEY:
-        for i in range(p.node_count):
-            add_products_without(k, d, ROWS, p.nodes[2 * i], p.nodes[2 * i + 1], before, without)
-        for i in range(d):
-            for r in range(ROWS):
-                left[i * STRIP + r] = k[i * ROWS + r] * without[i * ROWS + r]
-        return
-    add_products_without(k, d, ROWS, 1.0, 1.0, before, without)
-    for i in range(d):
-        for r in range(ROWS):
-            left[i * STRIP + r] = k[i * ROWS + r]
-            left[(d + i) * STRIP + r] = k[i * ROWS + r] * without[i * ROWS + r]
-            left[(2 * d + 1 + i) * STRIP + r] = without[i * ROWS + r]
-    for r in range(ROWS):
-        left[2 * d * STRIP + r] = before[d * ROWS + r] - 1.0
-        left[(3 * d + 1) * STRIP + r] = before[d * ROWS + r] - 1.0
+        for r in range(BLOCK):
+            without[i * STRIP + r] *= running[r]
+            total[i * STRIP + r] = without[i * STRIP + r] * left[i * STRIP + r]
+            running[r] += running[r] * left[i * STRIP + r]
 
 
 cdef void add_strip(
@@ -199,9 +274,9 @@ cdef void add_strip(
     cdef bint squared = p.job == SQUARES or (
         p.job == ANOVA_SQUARES and p.first_row + a < p.first_column + b + LANES
     )
-    for r in range(height):
-        times[r] = multiplicity(p, a + r, b, p.by_column)
-        times_squared[r] = multiplicity(p, a + r, b, p.by_column and p.job == SQUARES)
+    count_pairs(p, a, b, height, p.by_column, times)
+    if squared:
+        count_pairs(p, a, b, height, p.by_column and p.job == SQUARES, times_squared)
     for o in range(q):
         matrix_strip(&p.outputs, o, a, b, height, right + o * STRIP)
         for r in range(o * STRIP, o * STRIP + height):
@@ -219,98 +294,174 @@ cdef void add_strip(
                 square(left, count, height)
                 contract(left, count, right_squared, q, height, sums + (d + i) * q)
         return
-    for r from 0 <= r < height by ROWS:
-        product_operands(p, a + r, b, left + r, left + (3 * d + 2 + GROUP) * STRIP)
+    for r from 0 <= r < height by BLOCK:
+        anova_operands(p, a + r, b, left + r)
     contract(left, linear, right, q, height, sums)
     if squared:
         square(left + linear * STRIP, d + 1, height)
         contract(left + linear * STRIP, d + 1, right_squared, q, height, sums + linear * q)
 
 
-cdef inline void add_anova_tile(
-    const Pairs* p, Py_ssize_t a, Py_ssize_t b, bint squared, bint regular, vec* sums, vec* scratch
+cdef inline vec group_kernel(
+    const double* a, const vec* offsets, const vec* values, const vec* stored, int j, int r
 ) noexcept nogil:
-    """ANOVA for one output. `regular` says that input i is just term i, a MAXIMUM in slot 2i."""
-    cdef Py_ssize_t i, r, d = p.inputs.count
-    cdef const Matrices* inputs = &p.inputs
-    cdef const Term* term = inputs.terms
-    cdef const double* row = run_in(inputs.rows, inputs.slots, a)
-    cdef const double* column = run_in(inputs.columns, inputs.slots, b)
-    cdef vec* saved = scratch  # k_i, then the product of the inputs before i
-    cdef vec output[ROWS]
-    cdef vec running[ROWS]
-    cdef vec k[ROWS]
-    cdef vec total, energy, value
+    """Three operations make a MAXIMUM term again, which is cheaper than a trip to the L2 cache."""
+    if stored:
+        return stored[j * BLOCK + r]
+    a += 2 * BLOCK * j + r
+    return (a[0] + offsets[j]) - vmax(splat(a[BLOCK]), values[j])
 
-    matrix_strip(&p.outputs, 0, a, b, ROWS, saved)
-    for r in range(ROWS):
-        output[r] = saved[r] * multiplicity(p, a + r, b, p.by_column)
-        running[r] = splat(1.0)
-    for i in range(d):
-        if regular:
-            plain_tile(MAXIMUM, term + i, row + 2 * BLOCK * i, column + 2 * BLOCK * i, k)
-        else:
-            matrix_tile(inputs, i, row, column, saved)
-            for r in range(ROWS):
-                k[r] = saved[r]
-        total = sums[i]
-        for r in range(ROWS):
-            saved[r] = k[r]
-            saved[ROWS + r] = running[r]
-            total += k[r] * output[r]
-            running[r] += running[r] * k[r]
-        sums[i] = total
-        saved += 2 * ROWS
 
-    for r in range(ROWS):
-        value = (running[r] - 1.0) * output[r]
-        sums[2 * d] += value
+cdef inline void pass_group(
+    const double* a, const double* b, const vec* stored, bint forward, bint squared,
+    vec* before, vec* output, vec* sums, vec* energies,
+) noexcept nogil:
+    """GROUP inputs on one tile, with their columns and sums held in registers.
+
+    Going forward, sum k_i L and extend the product `before`. Going back, `output` is L times the
+    product of the inputs after these, and the sums are of k_i P_-i L and of (P_-i L)^2.
+    """
+    cdef vec offsets[GROUP]
+    cdef vec values[GROUP]
+    cdef vec total[GROUP]
+    cdef vec energy[GROUP]
+    cdef vec k[GROUP]
+    cdef vec products[GROUP + 1]
+    cdef vec after, value
+    cdef int j, r
+    for j in range(GROUP):
+        total[j], energy[j] = sums[j], energies[j]
+        if not stored:
+            offsets[j], values[j] = load(b + 2 * BLOCK * j), load(b + 2 * BLOCK * j + BLOCK)
+    for r in range(BLOCK):
+        products[0], after = before[r], output[r]
+        for j in range(GROUP):
+            k[j] = group_kernel(a, offsets, values, stored, j, r)
+            products[j + 1] = products[j] + products[j] * k[j]
+        if forward:
+            before[BLOCK + r] = products[GROUP]
+            for j in range(GROUP):
+                total[j] += k[j] * after
+            continue
+        for j in range(GROUP - 1, -1, -1):
+            value = products[j] * after
+            total[j] += value * k[j]
+            energy[j] += value * value
+            after += after * k[j]
+        output[r] = after
+    for j in range(GROUP):
+        sums[j] = total[j]
         if squared:
-            sums[3 * d + 1] += value * value
-    for i in range(d - 1, -1, -1):  # `output` gathers the product of the inputs after i
-        saved -= 2 * ROWS
-        total = sums[d + i]
-        energy = sums[2 * d + 1 + i] if squared else total
-        for r in range(ROWS):
-            value = saved[ROWS + r] * output[r]
-            total += value * saved[r]
-            energy += value * value
-            output[r] += output[r] * saved[r]
-        sums[d + i] = total
-        if squared:
-            sums[2 * d + 1 + i] = energy
+            energies[j] = energy[j]
 
 
-cdef bint is_regular(const Matrices* m) noexcept nogil:
+cdef struct Fused:  # the workspace of ANOVA for one output, with the inputs padded to whole groups
+    Py_ssize_t groups
+    Py_ssize_t* slots  # of a group made of plain MAXIMUM terms in a row, or else -1
+    vec* first
+    vec* total
+    vec* energy  # followed by the joint sum and its energy
+    vec* before
+    vec* stored
+
+
+cdef inline void add_anova_tile(
+    const Pairs* p, const Fused* w, Py_ssize_t a, Py_ssize_t b, bint squared
+) noexcept nogil:
+    cdef const double* row = run_in(p.inputs.rows, p.inputs.slots, a)
+    cdef const double* column = run_in(p.inputs.columns, p.inputs.slots, b)
+    cdef vec output[BLOCK]
+    cdef vec value, total = splat(0.0), energy = splat(0.0)
+    cdef vec* stored = w.stored
+    cdef Py_ssize_t g, i, r, at, joint = w.groups * GROUP
+    matrix_strip(&p.outputs, 0, a, b, BLOCK, output)
+    count_pairs(p, a, b, BLOCK, p.by_column, w.before)
+    for r in range(BLOCK):
+        output[r] *= w.before[r]
+        w.before[r] = splat(1.0)
+    for g in range(w.groups):
+        i, at = g * GROUP, w.slots[g] * BLOCK
+        if at >= 0:
+            pass_group(
+                row + at, column + at, NULL, True, False, w.before + g * BLOCK, output,
+                w.first + i, w.energy + i,
+            )
+            continue
+        for r in range(min(GROUP, p.inputs.count - i)):
+            matrix_tile(&p.inputs, i + r, row, column, stored + r * BLOCK)
+        pass_group(
+            row, column, stored, True, False, w.before + g * BLOCK, output, w.first + i,
+            w.energy + i,
+        )
+        stored += GROUP * BLOCK
+    for r in range(BLOCK):
+        value = (w.before[w.groups * BLOCK + r] - 1.0) * output[r]
+        total += value
+        energy += value * value
+    w.energy[joint] += total
+    w.energy[joint + 1] += energy
+    for g in range(w.groups - 1, -1, -1):
+        i, at = g * GROUP, w.slots[g] * BLOCK
+        if at >= 0:
+            pass_group(
+                row + at, column + at, NULL, False, squared, w.before + g * BLOCK, output,
+                w.total + i, w.energy + i,
+            )
+            continue
+        stored -= GROUP * BLOCK
+        pass_group(
+            row, column, stored, False, squared, w.before + g * BLOCK, output, w.total + i,
+            w.energy + i,
+        )
+
+
+cdef inline Py_ssize_t fused_registers(Py_ssize_t d) noexcept nogil:
+    return ((d + GROUP - 1) // GROUP + 1) * (3 * GROUP + BLOCK + GROUP * BLOCK + 1)
+
+
+cdef Fused lay_out(const Matrices* m, vec* scratch) noexcept nogil:
+    cdef Fused w
     cdef Py_ssize_t i
+    cdef const Term* term
+    w.groups = (m.count + GROUP - 1) // GROUP
+    w.first = scratch
+    w.total = w.first + w.groups * GROUP
+    w.energy = w.total + w.groups * GROUP
+    w.before = w.energy + (w.groups + 1) * GROUP
+    w.stored = w.before + (w.groups + 1) * BLOCK
+    w.slots = <Py_ssize_t*>(w.stored + w.groups * GROUP * BLOCK)
     for i in range(m.count):
-        if m.starts[i + 1] != i + 1 or m.terms[i].formula != MAXIMUM or m.terms[i].slot != 2 * i:
-            return False
-    return True
+        term = m.terms + m.starts[i]
+        if i % GROUP == 0:
+            w.slots[i // GROUP] = term.slot if i + GROUP <= m.count else -1
+        if not (
+            m.starts[i + 1] == m.starts[i] + 1 and term.formula == MAXIMUM and term.weight == 1
+            and term.slot == w.slots[i // GROUP] + 2 * (i % GROUP)
+        ):
+            w.slots[i // GROUP] = -1
+    return w
+
+
+cdef void fused_column(
+    const Pairs* p, const Fused* w, Py_ssize_t rows, Py_ssize_t b, vec* sums
+) noexcept nogil:
+    cdef Py_ssize_t a, i, d = p.inputs.count, joint = w.groups * GROUP
+    memset(w.first, 0, (3 * joint + 2) * sizeof(vec))
+    for a from 0 <= a < rows by BLOCK:
+        if p.job == ANOVA_SQUARES:
+            add_anova_tile(p, w, a, b, True)
+        else:
+            add_anova_tile(p, w, a, b, False)
+    for i in range(d):
+        sums[i], sums[d + i] = w.first[i], w.total[i]
+    sums[2 * d] = w.energy[joint]
+    if p.job == ANOVA_SQUARES:
+        memcpy(sums + 2 * d + 1, w.energy, d * sizeof(vec))
+        sums[3 * d + 1] = w.energy[joint + 1]
 
 
 cdef inline bint is_fused(Job job, Py_ssize_t q, bint by_column) noexcept nogil:
     return q == 1 and (job == ANOVA or (job == ANOVA_SQUARES and by_column))
-
-
-cdef void add_column(
-    const Pairs* p, Py_ssize_t b, bint regular, vec* sums, vec* scratch
-) noexcept nogil:
-    cdef Py_ssize_t a, rows = p.rows
-    if not p.by_column:
-        rows = min(rows, p.first_column + b + LANES - p.first_row)
-    rows = (rows + ROWS - 1) // ROWS * ROWS
-    if not is_fused(p.job, p.outputs.count, p.by_column):
-        for a from 0 <= a < rows by STRIP:
-            add_strip(p, a, b, min(rows - a, STRIP), sums, scratch)
-        return
-    for a from 0 <= a < rows by ROWS:
-        if not regular:
-            add_anova_tile(p, a, b, p.job == ANOVA_SQUARES, False, sums, scratch)
-        elif p.job == ANOVA_SQUARES:
-            add_anova_tile(p, a, b, True, True, sums, scratch)
-        else:
-            add_anova_tile(p, a, b, False, True, sums, scratch)
 
 
 cdef Py_ssize_t pair_workspace(
@@ -319,22 +470,31 @@ cdef Py_ssize_t pair_workspace(
     """The doubles that `sum_pairs` needs."""
     cdef Py_ssize_t registers = operands(job, d) * q
     if is_fused(job, q, by_column):
-        registers += 2 * ROWS * (d + 1)
+        registers += fused_registers(d)
     elif job == PLAIN or job == SQUARES:
         registers += (2 * q + GROUP) * STRIP
     else:
-        registers += (2 * q + 3 * d + 2 + GROUP) * STRIP + (3 * d + 1) * ROWS
+        registers += (2 * q + 3 * d + 2 + GROUP) * STRIP
     return LANES * registers + 8
 
 
 cdef void sum_pairs(const Pairs* p, double* out, double* workspace) noexcept nogil:
     """Add to out[operand][output], or out[operand][output][column]. The workspace starts zeroed."""
-    cdef Py_ssize_t b, i, count = operands(p.job, p.inputs.count) * p.outputs.count
+    cdef Py_ssize_t a, b, i, rows, count = operands(p.job, p.inputs.count) * p.outputs.count
     cdef vec* sums = aligned(workspace)
-    cdef bint regular = is_regular(&p.inputs)
+    cdef bint fused = is_fused(p.job, p.outputs.count, p.by_column)
+    cdef Fused layout
     cdef double* target
+    if fused:
+        layout = lay_out(&p.inputs, sums + count)
     for b from 0 <= b < p.columns by LANES:
-        add_column(p, b, regular, sums, sums + count)
+        rows = p.rows if p.by_column else min(p.rows, p.first_column + b + LANES - p.first_row)
+        rows = (rows + BLOCK - 1) // BLOCK * BLOCK
+        if fused:
+            fused_column(p, &layout, rows, b, sums)
+        else:
+            for a from 0 <= a < rows by STRIP:
+                add_strip(p, a, b, min(rows - a, STRIP), sums, sums + count)
         for i in range(count):
             if p.by_column:
                 target = out + i * p.columns + b
@@ -348,13 +508,14 @@ cdef void fill_gram(
     const Matrices* m, Py_ssize_t i, Py_ssize_t rows, Py_ssize_t columns, double* out,
     Py_ssize_t stride,
 ) noexcept nogil:
-    cdef vec tile[ROWS]
+    cdef vec tile[BLOCK]
     cdef Py_ssize_t a, b, r
-    for a from 0 <= a < rows by ROWS:
+    for a from 0 <= a < rows by BLOCK:
         for b from 0 <= b < columns by LANES:
             matrix_tile(m, i, run_in(m.rows, m.slots, a), run_in(m.columns, m.slots, b), tile)
-            for r in range(min(rows - a, ROWS)):
-                store_first(out + (a + r) * stride + b, tile[r], columns - b)
+            for r in range(BLOCK):
+                if a + r < rows:
+                    store_first(out + (a + r) * stride + b, tile[r], columns - b)
 
 
 cdef TileLoops loops = TileLoops(pair_workspace, sum_pairs, fill_gram)
@@ -386,26 +547,26 @@ def gram(tuple matrices, double[:, :, ::1] out):
 def diagonals(tuple matrices, double[:, ::1] out):
     """out[i] = the diagonal of matrix i."""
     cdef Matrices m = unpack(matrices, out.shape[1], out.shape[1])
-    cdef vec tile[ROWS]
+    cdef vec tile[BLOCK]
     cdef Py_ssize_t i, a, r
     with nogil:
         for i in range(m.count):
             for a in range(out.shape[1]):
-                if a % min(ROWS, LANES) == 0:
-                    matrix_strip(&m, i, a - a % ROWS, a - a % LANES, ROWS, tile)
-                r = a % ROWS
+                if a % LANES == 0:
+                    matrix_strip(&m, i, a - a % BLOCK, a - a % LANES, BLOCK, tile)
+                r = a % BLOCK
                 out[i, a] = (<double*>&tile[r])[a % LANES]
 
 
 def pair_sums(
     Job job, tuple inputs, tuple outputs, slice rows, slice columns, double diagonal,
-    bint by_column, const double[:, ::1] nodes,
+    bint by_column,
 ):
     """The sums of a job over one rectangle: (operands, outputs, columns or 1)."""
     cdef Py_ssize_t height = rows.stop - rows.start, width = columns.stop - columns.start
     cdef Pairs p = Pairs(
         job, unpack(inputs, height, width), unpack(outputs, height, width), rows.start,
-        columns.start, height, width, diagonal, by_column, &nodes[0, 0], nodes.shape[0],
+        columns.start, height, width, diagonal, by_column,
     )
     result = np.zeros((operands(job, p.inputs.count), p.outputs.count, width if by_column else 1))
     cdef double[:, :, ::1] out = result

@@ -44,7 +44,8 @@ class Matrices:
     ) -> "Matrices":
         """weight * form + offset_a + offset_b, for each row of `values`."""
         if form.formula == "power" and form.exponent == 1:
-            form, offsets = Form("maximum"), offsets + weight / 2 * values
+            values = values if weight == 1 else weight * values
+            form, offsets, weight = Form("maximum"), offsets + values / 2, 1.0
         count, n = values.shape
         slots = np.empty((count, 2, n))
         slots[:, 0], slots[:, 1] = offsets, values
@@ -132,10 +133,21 @@ class Matrices:
         )
         return joined
 
+    def scaled(self, factor: float) -> "Matrices":
+        """By a positive number."""
+        if len(self.terms) == self.count and (self.terms["formula"] == _CODES["maximum"]).all():
+            return replace(self, slots=factor * self.slots)
+        constant = Matrices.of(Form("nothing"), np.zeros((1, self.n)), factor / 2)
+        return Matrices.concatenate([self, constant]).combine(
+            [(i, self.count) for i in range(self.count)]
+        )
+
     def pack(self) -> Floats:
         """(blocks of runs, slots, BLOCK), padded with zeros."""
         whole, rest = divmod(self.n, BLOCK)
-        packed = np.empty((whole + bool(rest), len(self.slots), BLOCK))
+        spare = np.empty((whole + bool(rest)) * len(self.slots) * BLOCK + BLOCK)
+        skip = -spare.__array_interface__["data"][0] // 8 % BLOCK  # to the next cache line
+        packed = spare[skip : skip - BLOCK].reshape(-1, len(self.slots), BLOCK)
         by_slot = packed.transpose(1, 0, 2)
         by_slot[:, :whole] = self.slots[:, : whole * BLOCK].reshape(len(self.slots), whole, BLOCK)
         if rest:

@@ -22,5 +22,4 @@ def pair_sums(
     columns: slice,
     diagonal: float,
     by_column: bool,
-    nodes: Floats,
 ) -> Floats: ...

@@ -197,11 +197,12 @@ def _store(columns: Columns, rounded: bool) -> _Stored:
         kernels = [replace(sample.kernel, weight=sample.weight)] * len(kernels)
     if not rounded:
         return _Stored(matrices, None, kernels)
-    low, span = sample.ascending[:, :1], np.ptp(sample.ascending[:, [0, -1]], axis=1, keepdims=True)
+    values = matrices.slots[1::2]
+    low, span = values.min(axis=1, keepdims=True), np.ptp(values, axis=1, keepdims=True)
     categorical = isinstance(sample.kernel, Categorical)
     levels = int(span.max()) + 1 if categorical else _LEVELS
     stretch = 1.0 if categorical else (levels - 1) / np.where(span > 0, span, 1)
-    codes = np.rint((matrices.slots[1::2] - low) * stretch).astype(np.intp)
+    codes = np.rint((values - low) * stretch).astype(np.intp)
     table = np.empty((len(matrices.slots), levels))
     for j, places in enumerate(codes):  # a level stands for the mean of its runs
         counts = np.maximum(np.bincount(places, minlength=levels), 1)

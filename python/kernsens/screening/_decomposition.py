@@ -166,8 +166,10 @@ def _shapley(
     inputs: Matrices, output: Matrices, scheduler: Scheduler, diagonal: bool, _: None
 ) -> Floats:
     points, weights = np.polynomial.legendre.leggauss(_node_count(inputs, diagonal))
-    nodes = np.column_stack([(points + 1) / 2, weights / 2])
-    effects = pair_sums("shapley", inputs, output, scheduler, diagonal=diagonal, nodes=nodes)[:, 0]
+    d, effects = inputs.count, np.zeros(inputs.count)
+    for t, weight in zip((points + 1) / 2, weights / 2, strict=True):
+        sums = pair_sums("anova", inputs.scaled(t), output, scheduler, diagonal=diagonal)
+        effects += weight / t * sums[d : 2 * d, 0]  # the total of t k_i is t k_i Π (1 + t k_j)
     return np.append(effects, effects.sum())
 
 

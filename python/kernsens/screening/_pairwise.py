@@ -12,15 +12,14 @@ from kernsens._types import Floats
 
 _TASK_SECONDS = 4e-3
 _MULTIPLY_ADD = 0.03e-9
-_NO_NODES = np.zeros((1, 2))
-_OPERANDS_PER_INPUT = {"plain": 1, "squares": 2, "anova": 2, "anova_squares": 3, "shapley": 1}
+_OPERANDS_PER_INPUT = {"plain": 1, "squares": 2, "anova": 2, "anova_squares": 3}
 
 
 def seconds_per_pair(
-    inputs: float, outputs: float, d: int, q: int, job: str = "plain", nodes: int = 0
+    inputs: float, outputs: float, d: int, q: int, job: str = "plain"
 ) -> float:
     """Given the time to evaluate one entry of all inputs, and of all outputs."""
-    return inputs + outputs + d * _MULTIPLY_ADD * (q * _OPERANDS_PER_INPUT[job] + 4 * nodes)
+    return inputs + outputs + d * _MULTIPLY_ADD * q * _OPERANDS_PER_INPUT[job]
 
 
 def pair_sums(
@@ -30,10 +29,9 @@ def pair_sums(
     scheduler: Scheduler,
     *,
     diagonal: bool,
-    nodes: Floats = _NO_NODES,
 ) -> Floats:
     """(operands, outputs): a job of src/pairs.pxd, over all a and b or over a ≠ b."""
-    panels = _panels(job, inputs, outputs, scheduler, diagonal, nodes, None)
+    panels = _panels(job, inputs, outputs, scheduler, diagonal, None)
     total: Floats = np.sum(panels, axis=0)[..., 0]
     return total
 
@@ -48,7 +46,7 @@ def column_sums(
     reduce: Callable[[Floats], Floats],
 ) -> list[Floats]:
     """`reduce` of the (operands, outputs, b) sums over a, for one range of b after another."""
-    return _panels(job, inputs, outputs, scheduler, diagonal, _NO_NODES, reduce)
+    return _panels(job, inputs, outputs, scheduler, diagonal, reduce)
 
 
 def _panels(
@@ -57,12 +55,11 @@ def _panels(
     outputs: Matrices,
     scheduler: Scheduler,
     diagonal: bool,
-    nodes: Floats,
     reduce: Callable[[Floats], Floats] | None,
 ) -> list[Floats]:
     n, by_column = inputs.n, reduce is not None
     costs = inputs.seconds_per_entry, outputs.seconds_per_entry
-    cost = seconds_per_pair(*costs, inputs.count, outputs.count, job, len(nodes) - 1)
+    cost = seconds_per_pair(*costs, inputs.count, outputs.count, job)
     seconds = cost * n * n / (1 if by_column else 2)
     # Tall enough to outweigh the results of a rectangle, and narrow enough to share out.
     height = min(n, 2048)
@@ -75,7 +72,7 @@ def _panels(
         for b, strips in panels:
             for a in strips:
                 both = [m.between(data[blocks_of(a)], data[blocks_of(b)]) for m, data in packed]
-                yield tiles.CODES[job], *both, a, b, float(diagonal), by_column, nodes
+                yield tiles.CODES[job], *both, a, b, float(diagonal), by_column
 
     finished: list[Floats] = []
     unfinished: list[Floats] = []
