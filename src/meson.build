@@ -26,7 +26,7 @@ if get_option('checked')
 endif
 
 loops = [
-  'elementary', 'moments', 'ordering', 'quadrants', 'sweeps', 'tiles',
+  'elementary', 'fourier', 'moments', 'ordering', 'quadrants', 'sweeps', 'tiles',
 ]
 
 foreach isa, flags : variants

@@ -1,5 +1,7 @@
 """Which inputs of a simulator matter, and which few combinations of them explain its output."""
 
+from importlib.resources import files
+
 from kernsens import testfunctions
 from kernsens._gram import gram
 from kernsens._spectrum import KernelSpectrum, kernel_spectrum
@@ -28,5 +30,55 @@ from kernsens.screening.results import (
     InteractionResult,
     ShapleyResult,
 )
+from kernsens.subspaces._differences import finite_difference
+from kernsens.subspaces._fourier import FourierFeatures
+from kernsens.subspaces._linear import active_subspace
+from kernsens.subspaces._nonlinear import nonlinear_active_subspace
+from kernsens.subspaces._storage import load
+from kernsens.subspaces._surface import rrmse
+from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "ANOVAResult",
+    "ActiveSubspace",
+    "Categorical",
+    "DependenceSpectrum",
+    "DependentInputsError",
+    "Distance",
+    "Exceedance",
+    "FourierFeatures",
+    "Gaussian",
+    "HSICResult",
+    "InteractionResult",
+    "Kernel",
+    "KernelSpectrum",
+    "KernsensWarning",
+    "Laplace",
+    "Linear",
+    "Matern",
+    "NonlinearSubspace",
+    "RationalQuadratic",
+    "ShapleyResult",
+    "Sobolev",
+    "active_subspace",
+    "dependence_spectrum",
+    "finite_difference",
+    "get_include",
+    "gram",
+    "hsic",
+    "hsic_anova",
+    "hsic_interactions",
+    "hsic_shapley",
+    "kernel_spectrum",
+    "load",
+    "nonlinear_active_subspace",
+    "rrmse",
+    "testfunctions",
+]
+
+
+def get_include() -> str:
+    """The folder with the headers of the C API."""
+    return str(files("kernsens").joinpath("include", "capi_api.h")).removesuffix("capi_api.h")

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy
 
 from kernsens._schedule import checkpoint
 from kernsens._types import Floats
+
+BLOCK = 8  # `multiply` is always given a multiple of this many columns
 
 
 def oriented(vectors: Floats) -> Floats:
@@ -23,18 +24,39 @@ def eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
 
 
 def leading_eigenpairs(
-    multiply: Callable[[Floats], Floats], size: int, count: int
+    multiply: Callable[[Floats], Floats],
+    size: int,
+    count: int,
+    tolerance: float = 1e-10,
+    vectors_wanted: int | None = None,
 ) -> tuple[Floats, Floats]:
-    """The largest few of the matrix that `multiply` applies to vectors and to columns."""
-    if size <= max(4 * count, 64):
-        values, vectors = eigenpairs(multiply(np.eye(size)))
-        return values[:count], vectors[:, :count]
+    """The largest few of the matrix that `multiply` applies to columns, by block Lanczos.
 
-    def step(vector: Floats) -> Floats:
+    A block of columns costs hardly more than one, since reading the matrix dominates, and it
+    finds repeated eigenvalues. Vectors after the first `vectors_wanted` reach only √tolerance,
+    which is enough for their eigenvalues.
+    """
+    width = BLOCK * -(-(count + 2) // BLOCK)
+    limits = np.where(np.arange(count) < (vectors_wanted or count), tolerance, tolerance**0.5)
+    block = _orthonormal(np.random.default_rng(0).standard_normal((size, width)))
+    basis, projected = block, np.zeros((0, 0))
+    while basis.shape[1] + width <= size:
         checkpoint()
-        return multiply(vector)
+        image = multiply(np.ascontiguousarray(block))
+        overlaps = basis.T @ image
+        known, projected = projected, np.zeros((len(overlaps), len(overlaps)))
+        projected[: len(known), : len(known)], projected[-width:] = known, overlaps.T
+        values, vectors = np.linalg.eigh(projected)
+        values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+        image -= basis @ overlaps
+        if (np.linalg.norm(image @ vectors[-width:], axis=0) <= limits * values[0]).all():
+            return np.maximum(values, 0.0), oriented(basis @ vectors)
+        block = _orthonormal(image)
+        block = _orthonormal(block - basis @ (basis.T @ block))
+        basis = np.hstack([basis, block])
+    values, vectors = eigenpairs(multiply(np.eye(size, -(-size // BLOCK) * BLOCK))[:, :size])
+    return values[:count], vectors[:, :count]
 
-    operator = scipy.sparse.linalg.LinearOperator((size, size), step, dtype=np.float64)
-    start = np.random.default_rng(0).standard_normal(size)
-    values, vectors = scipy.sparse.linalg.eigsh(operator, count, v0=start, which="LA", tol=1e-13)
-    return np.maximum(values[::-1], 0.0), oriented(vectors[:, ::-1])
+
+def _orthonormal(columns: Floats) -> Floats:
+    return np.linalg.qr(columns).Q

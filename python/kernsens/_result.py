@@ -107,18 +107,18 @@ def _cell(value: object) -> str:
 
 def _public_fields(value: Any) -> dict[str, Any]:
     names = [field.name for field in fields(value) if not field.name.startswith("_")]
-    return {name: _plain(getattr(value, name)) for name in names}
+    return {name: plain(getattr(value, name)) for name in names}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
+        return plain(value.tolist())
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if is_dataclass(value):
         return {"type": type(value).__name__, **_public_fields(value)}
     return value if isinstance(value, str | int | None) else repr(value)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernsens._types import Data, Floats, Indices
-from kernsens._validate import listing, refuse_missing, surely_finite
+from kernsens._validate import integer, listing, refuse_missing, suggestion, surely_finite
 
 _TRANSPOSE_ROWS = 2048  # rows gathered at a time, so that their cache lines serve every column
 
@@ -61,6 +61,15 @@ class Table:
                 columns[j] = np.array([codes.get(level, -1) for level in own])[columns[j] + 0]
         return replace(self, columns=columns)
 
+    def take(self, rows: slice | Indices) -> "Table":
+        if isinstance(self.columns, list):
+            return replace(self, columns=[column[rows] for column in self.columns])
+        return replace(self, columns=self.columns.T[rows].T)
+
+    def refuse_nonfinite(self, label: str = "X") -> None:
+        for name, column in zip(self.names, self.columns, strict=True):
+            refuse_missing(f"column {name!r} of {label}", ~np.isfinite(column))
+
     def by_column(self, rows: slice | Indices = slice(None)) -> Floats:
         """A new (d, rows) array."""
         if isinstance(self.columns, list):
@@ -78,8 +87,12 @@ class Table:
         return np.ascontiguousarray(source.T, dtype=np.float64)
 
 
-def as_table(data: Data, label: str = "X") -> Table:
-    """Check the argument called `label`. A vector is one column."""
+def as_table(data: Data, label: str = "X", *, check: bool = True) -> Table:
+    """Check the argument called `label`. A vector is one column.
+
+    With `check=False`, numbers may still be NaN or infinite. That saves a pass over them for a
+    caller who will notice, and then call `Table.refuse_nonfinite`.
+    """
     if isinstance(data, Table):
         return data
     named, flat = True, False
@@ -101,13 +114,35 @@ def as_table(data: Data, label: str = "X") -> Table:
     if not names or not len(columns[0]):
         raise ValueError(f"{label} is empty: it needs at least one row and one column")
 
-    if type(columns) is np.ndarray and columns.dtype.kind in "fiu" and surely_finite(columns):
+    numeric = type(columns) is np.ndarray and columns.dtype.kind in "fiu"
+    if numeric and isinstance(columns, np.ndarray) and (not check or surely_finite(columns)):
         return Table(columns, tuple(names), (None,) * len(names), named, flat)
     if len(lengths := {len(column) for column in columns}) > 1:
         raise ValueError(f"the columns of {label} have different lengths: {sorted(lengths)}")
     places = [label if flat and not named else f"column {name!r} of {label}" for name in names]
     values, levels = zip(*map(_as_column, columns, places), strict=True)
     return Table(list(values), tuple(names), levels, named, flat)
+
+
+def position(names: Sequence[str], key: object, argument: str) -> int:
+    """Of a column given by name or by index."""
+    if isinstance(key, numbers.Integral) and not isinstance(key, bool):
+        return integer(f"an index in {argument}", key, 0, len(names) - 1)
+    if key not in names:
+        raise ValueError(f"{argument} names {key!r}, which is no input{suggestion(key, names)}")
+    return names.index(key)
+
+
+def per_column(names: Sequence[str], value: Any, argument: str, default: object) -> list[Any]:
+    """From one value for all columns, a list, or a dict of those that differ from the default."""
+    if isinstance(value, Mapping):
+        given = {position(names, key, argument): item for key, item in value.items()}
+        return [given.get(j, default) for j in range(len(names))]
+    if not isinstance(value, list | tuple | np.ndarray):
+        return [value] * len(names)
+    if len(value) != len(names):
+        raise ValueError(f"{argument} has {len(value)} entries for {len(names)} columns")
+    return list(value)
 
 
 def _default_names(label: str, count: int, flat: bool) -> list[str]:

@@ -6,13 +6,13 @@ import math
 import numbers
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kernsens._types import Floats
+from kernsens._types import Floats, Seed
 
 T = TypeVar("T")
 
@@ -75,6 +75,11 @@ def positive(name: str, value: object, maximum: float = math.inf) -> float:
     return number
 
 
+def seed_from(rng: Seed) -> int:
+    """Without `rng` the seed is fixed, so that an analysis repeats."""
+    return 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
+
+
 def refuse_missing(place: str, missing: NDArray[np.bool_]) -> None:
     """Raise if any row of the 1-D mask is set."""
     if missing.any():
@@ -110,14 +115,14 @@ def floats(name: str, value: ArrayLike, ndim: Collection[int], *, check: bool = 
     return array
 
 
-def refuse_nonfinite(name: str, array: NDArray[Any]) -> None:
+def refuse_nonfinite(name: str, array: NDArray[Any], columns: Sequence[str] = ()) -> None:
     """Raise for the first column, along the last axis, that holds a NaN or an infinity."""
     if array.ndim < 2:
         refuse_missing(name, ~np.isfinite(array).reshape(-1))
         return
     for j in range(array.shape[-1]):
         bad = ~np.isfinite(array[..., j]).reshape(len(array), -1)
-        refuse_missing(f"column {j} of {name}", np.any(bad, axis=1))
+        refuse_missing(f"column {columns[j] if columns else j!r} of {name}", np.any(bad, axis=1))
 
 
 def same_runs(n: int, name: str, rows: int) -> None:

@@ -104,7 +104,7 @@ class Analysis:
             ])  # fmt: skip
 
         effective_runs = round(self._plan.block_size * self._plan.blocks**0.5)
-        doubtful = needs_permutations(x, y, n, effective_runs, share)
+        doubtful = needs_permutations(x, y, n, effective_runs)
         return self._test.pvalues(z, asymptotic, doubtful, permuted)
 
     def _permuted_totals(self, output: Sample, active: Indices, draws: Draws) -> Floats:
@@ -146,5 +146,8 @@ class Analysis:
         if self._exact_first:
             gain = first * (1 - (size - 3) / (n - 3))
             degenerate -= np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
-        errors: Floats = np.sqrt(projection + combined(degenerate)) / joint
+        # A weak effect is nearly a square, whose estimated spread is smallest just when it is
+        # underestimated. This term, felt only there, keeps intervals from falling short.
+        skewed = np.minimum(projection, 2 * np.tile(degenerate[:, :d], 2) * (1 - index) ** 2)
+        errors: Floats = np.sqrt(projection + combined(degenerate) + skewed) / joint
         return errors

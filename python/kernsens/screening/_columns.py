@@ -5,12 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from kernsens._standardise import Kernels, kernels_for
-from kernsens._table import Table
+from kernsens._table import Table, per_column, position
 from kernsens._types import Indices
-from kernsens._validate import choice, integer, suggestion
+from kernsens._validate import choice
 from kernsens.kernels import Categorical, Kernel, Sobolev
 
 Marginals: TypeAlias = Any  # "rank", "uniform" or a distribution; or a list or dict of those
@@ -81,9 +79,10 @@ def input_columns(
     table: Table, kernel: Kernels, marginals: Marginals, groups: Groups | None, anova: bool
 ) -> Columns:
     kernels = kernels_for(table, kernel, "kernel")
+    given = map(_checked, per_column(table.names, marginals, "marginals", "rank"))
     laws = tuple(
         law if isinstance(k, Sobolev) or (anova and not isinstance(k, Categorical)) else None
-        for k, law in zip(kernels, _marginals_for(table, marginals), strict=True)
+        for k, law in zip(kernels, given, strict=True)
     )
     variables = _variables(table, groups or {})
     members = tuple(variables.values())
@@ -105,28 +104,6 @@ def in_order(batches: Sequence[Sequence[int]], items: list[list[Any]]) -> list[A
         j: x for b, xs in zip(batches, items, strict=True) for j, x in zip(b, xs, strict=True)
     }
     return [placed[j] for j in sorted(placed)]
-
-
-def position(names: Sequence[str], key: object, argument: str) -> int:
-    """Of a column given by name or by index."""
-    if isinstance(key, numbers.Integral) and not isinstance(key, bool):
-        return integer(f"an index in {argument}", key, 0, len(names) - 1)
-    if key not in names:
-        raise ValueError(f"{argument} names {key!r}, which is no input{suggestion(key, names)}")
-    return names.index(key)
-
-
-def _marginals_for(table: Table, marginals: Marginals) -> list[Any]:
-    if isinstance(marginals, Mapping):
-        given = {position(table.names, key, "marginals"): law for key, law in marginals.items()}
-        laws = [given.get(j, "rank") for j in range(table.d)]
-    elif isinstance(marginals, list | tuple | np.ndarray):
-        laws = list(marginals)
-    else:
-        return [_checked(marginals)] * table.d
-    if len(laws) != table.d:
-        raise ValueError(f"marginals lists {len(laws)} laws for {table.d} columns")
-    return [_checked(law) for law in laws]
 
 
 def _checked(law: Any) -> Any:

@@ -11,16 +11,16 @@ from kernsens._blas import serial_blas
 from kernsens._matrices import Matrices
 from kernsens._schedule import Scheduler, spans
 from kernsens._standardise import Kernels
+from kernsens._table import position
 from kernsens._types import Data, Floats, Progress, Seed, Workers
-from kernsens._validate import choice
+from kernsens._validate import choice, seed_from
 from kernsens.screening._anova import common_fields, output_weights, shares
 from kernsens.screening._anova_sums import divisor
 from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, analysed_outputs, tables
 from kernsens.screening._blocks import Block, design
-from kernsens.screening._columns import Columns, Groups, Marginals, input_columns, position
+from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
 from kernsens.screening._pairwise import pair_sums
 from kernsens.screening._samples import read
-from kernsens.screening._significance import seed_from
 from kernsens.screening._targets import Weighting, recorded
 from kernsens.screening.results import InteractionResult, ShapleyResult
 

@@ -15,9 +15,7 @@ _MULTIPLY_ADD = 0.03e-9
 _OPERANDS_PER_INPUT = {"plain": 1, "squares": 2, "anova": 2, "anova_squares": 3}
 
 
-def seconds_per_pair(
-    inputs: float, outputs: float, d: int, q: int, job: str = "plain"
-) -> float:
+def seconds_per_pair(inputs: float, outputs: float, d: int, q: int, job: str = "plain") -> float:
     """Given the time to evaluate one entry of all inputs, and of all outputs."""
     return inputs + outputs + d * _MULTIPLY_ADD * q * _OPERANDS_PER_INPUT[job]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kernsens._schedule import Scheduler
 from kernsens._types import Floats, Seed
-from kernsens._validate import choice, integer
+from kernsens._validate import choice, integer, seed_from
 from kernsens.screening._columns import Columns
 from kernsens.screening._marginal import Marginal, summarise_for
 from kernsens.screening._permutation import Permuted, Statistics, permutation_pvalues
@@ -22,11 +22,6 @@ from kernsens.screening._tails import (
 from kernsens.screening._variables import Variables
 
 TESTS = ("spectral", "gamma", "permutation", "sequential", None)
-
-
-def seed_from(rng: Seed) -> int:
-    """Without `rng` the seed is fixed, so that a call which asks for nothing random repeats."""
-    return 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from kernsens._schedule import spans
 from kernsens._types import Floats
 from kernsens.screening._variables import MODES, Profile
 
-_FEWEST_RUNS = 30
-_MOST_SKEW = 0.25
+# Limits of the asymptotic tail, and the skewness of a sum over few pairs; see bench/calibration.py.
+_FEWEST_RUNS = 20
+_MOST_PEAKEDNESS = 0.1
+_SKEW = 0.5
 
 
 def z_scores(statistic: Floats, variance: Floats) -> Floats:
@@ -27,12 +29,10 @@ def peakedness(profile: Profile, n: int) -> Floats:
     return np.divide(n * profile.diagonal_norm, profile.norm, out=ones, where=profile.norm > 0)
 
 
-def needs_permutations(
-    inputs: Profile, outputs: Profile, n: int, runs: int, share: Floats | float = 1.0
-) -> NDArray[np.bool_]:
+def needs_permutations(inputs: Profile, outputs: Profile, n: int, runs: int) -> NDArray[np.bool_]:
     """(outputs, inputs): where a few runs, or pairs of runs, would dominate the statistic."""
     x, y = (np.maximum(peakedness(side, n) - 3, 0) for side in (inputs, outputs))
-    return (np.outer(y, x) > _MOST_SKEW * runs) | (runs < _FEWEST_RUNS)
+    return (np.outer(y, x) > _MOST_PEAKEDNESS * runs) | (runs < _FEWEST_RUNS)
 
 
 def spectral_pvalues(
@@ -48,7 +48,12 @@ def spectral_pvalues(
     The leading modes carry `share` of the variance that is theirs. All else is one more χ², as
     skewed as a sum over so few pairs can be. `copies` independent such sums are averaged.
     """
-    skew = np.outer(peakedness(outputs, n), peakedness(inputs, n)) / n / np.power(share, 1.5)
+    y_peak, x_peak = peakedness(outputs, n), peakedness(inputs, n)
+    if (lattice := np.outer(outputs.binary, inputs.binary)).any():  # Yates's correction
+        step = np.sqrt(np.outer(y_peak + 3, x_peak + 3) / n)
+        root = np.sqrt(np.maximum(1 + np.sqrt(2) * z, 0)) - step / 2
+        z = np.where(lattice, np.minimum(z, (np.maximum(root, 0) ** 2 - 1) / np.sqrt(2)), z)
+    skew = _SKEW * np.outer(y_peak, x_peak) / n / np.power(share, 1.5)
     rest_dof = np.clip(8 / skew**2, 1, 1e6)
     x = inputs.spectrum * np.sqrt(np.reshape(share, (-1, 1)))
     pvalues = np.empty(z.shape)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kernsens._lowrank import evenly_spaced, pivoted_cholesky
 from kernsens._matrices import Matrices
@@ -35,6 +36,7 @@ class Profile(NamedTuple):
     diagonal_norm: Floats
     norm: Floats
     u_norm: Floats
+    binary: NDArray[np.bool_]  # whether the variable takes two values
     spectrum: Floats  # (variables, MODES): the top eigenvalues of HKH over its Frobenius norm
 
     def self_hsic(self, estimator: str, n: int) -> Floats:
@@ -82,7 +84,14 @@ class Variables:
         spectrum = _spectra(self.sample) if spectral else np.zeros((self.count, MODES))
         weight = np.full(self.count, self.sample.weight)
         return Profile(
-            weight, self._anova_means(), m.trace, m.diagonal_norm, m.norm, m.u_norm, spectrum
+            weight,
+            self._anova_means(),
+            m.trace,
+            m.diagonal_norm,
+            m.norm,
+            m.u_norm,
+            _binary(self.sample),
+            spectrum,
         )
 
     def _anova_means(self) -> Floats:
@@ -121,6 +130,14 @@ def dense_factors(matrices: Matrices, max_rank: int) -> list[Floats] | None:
                 return None
         factors.append(low_rank.factor)
     return factors
+
+
+def _binary(sample: Sample) -> NDArray[np.bool_]:
+    if isinstance(sample, Product):
+        return np.zeros(1, bool)
+    points = sample.ascending[:, evenly_spaced(sample.shape[1], _QUANTILES)]
+    binary: NDArray[np.bool_] = np.count_nonzero(np.diff(points), axis=1) <= 1
+    return binary
 
 
 def _spectra(sample: Sample) -> Floats:

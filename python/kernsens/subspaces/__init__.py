@@ -1,0 +1,1 @@
+"""Which combinations of inputs matter: active subspaces, linear and nonlinear."""

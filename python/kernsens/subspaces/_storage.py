@@ -1,0 +1,106 @@
+"""Saved models: one .npz of plain arrays. docs/reference.md describes the format."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from kernsens._files import atomic_write
+from kernsens.subspaces._domain import Domain
+from kernsens.subspaces._fourier import FourierFeatures
+from kernsens.subspaces._gaussian_process import GaussianProcess
+from kernsens.subspaces._surface import Lazy
+from kernsens.subspaces.results import (
+    ActiveSubspace,
+    NonlinearSubspace,
+    Subspace,
+    Training,
+    Validation,
+)
+
+FORMAT_VERSION = 1
+_KINDS = {"linear": ActiveSubspace, "nonlinear": NonlinearSubspace}
+
+
+def save(model: Subspace, path: str | os.PathLike[str]) -> None:
+    entries = {name: value for name, value in vars(model).items() if not name.startswith("_")}
+    parts: dict[str, Mapping[str, Any]] = {"domain": vars(model._domain)}
+    if training := model._training:
+        surface = training.surface.get()
+        if not isinstance(surface, GaussianProcess):
+            raise ValueError(
+                "a model with your own regressor can't be stored as plain arrays; pickle it instead"
+            )
+        parts["training"] = {"active": training.active, "y": training.y, "flat": training.flat}
+        parts["surface"] = vars(surface)
+    if isinstance(model, NonlinearSubspace):
+        parts["features"] = vars(entries.pop("features"))
+        if model._validation:
+            parts["validation"] = model._validation.get()._asdict()
+    entries |= {f"{part}.{name}": x for part, values in parts.items() for name, x in values.items()}
+    present = {name: value for name, value in entries.items() if value is not None}
+    kind = next(name for name, cls in _KINDS.items() if isinstance(model, cls))
+    with atomic_write(path) as file:
+        np.savez(file, format_version=FORMAT_VERSION, kernsens_model=kind, **present)
+
+
+def load(path: str | os.PathLike[str]) -> ActiveSubspace | NonlinearSubspace:
+    """Read a model that `save` wrote. Nothing in the file is executed."""
+    unreadable = f"{os.fspath(path)} is not a kernsens model, or is damaged"
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                entries = {name: _value(array) for name, array in archive.items()}
+            cls, version = _KINDS[entries.pop("kernsens_model")], int(entries.pop("format_version"))
+            if version == FORMAT_VERSION:
+                return _build(cls, entries)
+        except KeyError as error:
+            raise ValueError(f"{unreadable}: it lacks {error}") from None
+        except (
+            ValueError,
+            TypeError,
+            OSError,
+            EOFError,
+            RuntimeError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ) as error:
+            raise ValueError(f"{unreadable}: {error}") from None
+    raise ValueError(
+        f"{os.fspath(path)} has format version {version}, and this kernsens reads "
+        f"{FORMAT_VERSION}: upgrade kernsens"
+    )
+
+
+def _value(array: Any) -> Any:
+    array = np.asarray(array)
+    return array.tolist() if array.ndim == 0 or array.dtype.kind in "US" else array
+
+
+def _build(cls: Any, entries: dict[str, Any]) -> Any:
+    def part(name: str) -> dict[str, Any]:
+        prefix = f"{name}."
+        return {k.removeprefix(prefix): v for k, v in entries.items() if k.startswith(prefix)}
+
+    values = {
+        field.name: entries.get(field.name) if "None" in str(field.type) else entries[field.name]
+        for field in fields(cls)
+        if not field.name.startswith("_") and field.name != "features"
+    }
+    values.update(_domain=Domain(**part("domain")), _training=None)
+    if values["output_names"]:
+        surface: Lazy[Any] = Lazy.of(GaussianProcess(**part("surface")))
+        values["_training"] = Training(**part("training"), surface=surface)
+    if cls is NonlinearSubspace:
+        values["features"] = FourierFeatures(**part("features"))
+        values["_validation"] = Lazy.of(Validation(**v)) if (v := part("validation")) else None
+    model = cls(**values)
+    centre = model._domain.unscaled(np.zeros((1, len(model.names))))
+    (model.predict if model._training else model.transform)(
+        centre
+    )  # arrays that don't fit fail here
+    return model

@@ -1,0 +1,281 @@
+"""What the subspace functions return: reduced models that transform, predict and save."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernsens._result import Columns, Result, plain
+from kernsens._schedule import Scheduler, spans
+from kernsens._table import Table
+from kernsens._types import Data, Floats, Progress, Seed, Workers
+from kernsens._validate import floats, integer, require_memory
+from kernsens.subspaces._domain import BLOCK_VALUES, Domain
+from kernsens.subspaces._fourier import FourierFeatures
+from kernsens.subspaces._gaussian_process import GaussianProcess
+from kernsens.subspaces._slices import slice_points
+from kernsens.subspaces._surface import Lazy, Surface
+
+
+class Reduction(NamedTuple):
+    """From the user's inputs to the active variables."""
+
+    domain: Domain
+    features: FourierFeatures | None
+    directions: Floats  # (d or D, dim)
+
+    @property
+    def seconds(self) -> float:
+        """Per run."""
+        return self.features._seconds("cosines") if self.features else 1e-9 * self.domain.d
+
+    def __call__(self, table: Table) -> Floats:
+        out = np.empty((table.n, self.directions.shape[1]))
+        for rows in spans(table.n, max(BLOCK_VALUES // len(self.directions), 64)):
+            x = table.by_row(rows)
+            if self.features is None:
+                out[rows] = self.domain.projected(x, self.directions)
+            else:
+                cosines = self.features._evaluate("cosines", self.domain.scaled(x))
+                out[rows] = cosines @ self.directions
+        return out
+
+
+class Training(NamedTuple):
+    """What a subspace that was given y keeps of its runs."""
+
+    active: Floats
+    y: Floats
+    flat: bool  # whether y was a vector
+    surface: Lazy[Surface]
+
+
+class Validation(NamedTuple):
+    """From runs that neither the fit nor the tuning saw."""
+
+    error: float
+    linear_error: float
+    noise: Floats  # (q,): the variance of a normal law whose 95% interval holds 95% of the errors
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Subspace(Result):
+    """The active variables are the first `dim` columns of `eigenvectors`."""
+
+    names: list[str]
+    output_names: list[str] | None
+    n: int
+    dim: int
+    eigenvalues: Floats
+    eigenvectors: Floats
+    gradient_method: str | None  # None if the gradients were given
+    _domain: Domain
+    _training: Training | None
+
+    def transform(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
+        """(n, dim): the active variables of points in the user's units."""
+        return self._apply(X, None, self.dim, Scheduler(workers, progress))
+
+    @overload
+    def predict(
+        self,
+        X: Data,
+        return_std: Literal[False] = ...,
+        *,
+        workers: Workers = ...,
+        progress: Progress = ...,
+    ) -> Floats: ...
+    @overload
+    def predict(
+        self,
+        X: Data,
+        return_std: Literal[True],
+        *,
+        workers: Workers = ...,
+        progress: Progress = ...,
+    ) -> tuple[Floats, Floats]: ...
+    def predict(
+        self,
+        X: Data,
+        return_std: bool = False,
+        *,
+        workers: Workers = None,
+        progress: Progress = None,
+    ) -> Floats | tuple[Floats, Floats]:
+        """The response surface at new points, shaped like y; it is fitted at the first call.
+
+        The standard deviation is that of a new run, so it includes the inactive directions.
+        """
+        training = self._trained()
+        q = training.y.shape[1]
+        both = self._apply(
+            X, self._responder(return_std), q * (1 + return_std), Scheduler(workers, progress)
+        )
+        parts = [part[:, 0] if training.flat else part for part in np.hsplit(both, 1 + return_std)]
+        return (parts[0], parts[1]) if return_std else parts[0]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one .npz file, without pickle, that `kernsens.load` reads."""
+        from kernsens.subspaces._storage import save
+
+        save(self, path)
+
+    @abstractmethod
+    def _reduction(self) -> Reduction: ...
+
+    def _trained(self) -> Training:
+        if self._training is None:
+            raise ValueError(
+                "there is no response surface, because the subspace was found without y"
+            )
+        return self._training
+
+    def _least_noise(self) -> Floats | float:
+        return 0.0
+
+    def _responder(self, with_std: bool) -> "Responder":
+        return Responder(self._trained().surface.get(), self._least_noise() if with_std else None)
+
+    def _apply(
+        self, X: Data, then: Callable[[Floats], Floats] | None, width: int, scheduler: Scheduler
+    ) -> Floats:
+        table, reduction = self._domain.match(X), self._reduction()
+        seconds = reduction.seconds + (then is not None) * 2e-8 * self.dim**2
+        out = np.empty((table.n, width))
+        try:
+            scheduler.fill(
+                out,
+                _fill,
+                spans(table.n, max(min(int(4e-3 / seconds), 2**16), 64)),
+                lambda rows: (table.take(rows), reduction, then),
+                seconds=seconds * table.n,
+                label="New points",
+                blas=True,
+            )
+        except FloatingPointError:
+            table.refuse_nonfinite()
+            raise ValueError("X is so large that its active variables overflow") from None
+        return out
+
+    def _source(self) -> str:
+        estimated = f", {self.gradient_method} gradients" if self.gradient_method else ""
+        return f"{self.dim} of {len(self.names)} dimensions, from {self.n:,} runs{estimated}"
+
+
+class Responder(NamedTuple):
+    """From active variables to the means, followed by the deviations if `least_noise` is given."""
+
+    surface: Surface
+    least_noise: Floats | float | None
+
+    def __call__(self, active: Floats) -> Floats:
+        mean = self.surface.mean(active)
+        if self.least_noise is None:
+            return mean
+        if not isinstance(self.surface, GaussianProcess):
+            return np.hstack([mean, np.broadcast_to(self.surface.deviation(active), mean.shape)])
+        noise = np.maximum(self.surface.noise, self.least_noise)
+        return np.hstack([mean, np.sqrt(self.surface.variance(active) + noise)])
+
+
+def _fill(
+    out: Floats, table: Table, reduction: Reduction, then: Callable[[Floats], Floats] | None
+) -> None:
+    with np.errstate(invalid="ignore", over="ignore"):
+        active = reduction(table)
+    if not np.isfinite(active).all():  # cheaper than checking X, from which any NaN carries over
+        raise FloatingPointError
+    out[:] = then(active) if then else active
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ActiveSubspace(Subspace):
+    """Of `active_subspace`. The eigenvectors are columns, for the scaled inputs."""
+
+    activity_scores: Floats
+    eigenvalue_intervals: Floats | None  # (d, 2): 95%, from the bootstrap
+    subspace_distance: float | None  # the mean sine of the largest angle to a replicate's subspace
+
+    def inverse_transform(
+        self, active: ArrayLike, n_points: int = 1, *, rng: Seed = None
+    ) -> Floats:
+        """Inputs, in the user's units, drawn from their law given the active variables.
+
+        Returns (len(active) · n_points, d): the points of the first value, then of the second...
+        """
+        values, n_points = floats("active", active, (0, 1, 2)), integer("n_points", n_points)
+        values = (
+            values if values.ndim == 2 else values.reshape((-1, 1) if self.dim == 1 else (1, -1))
+        )
+        if values.shape[1] != self.dim or not values.size:
+            raise ValueError(f"active must have {self.dim} columns; got shape {values.shape}")
+        count = len(values) * n_points
+        require_memory(f"{count:,} points", 24 * count * len(self.names))
+        directions, generator = self.eigenvectors[:, : self.dim], np.random.default_rng(rng)
+        z = slice_points(directions, self._domain.bounded, values, n_points, generator)
+        return self._domain.unscaled(z)
+
+    def _reduction(self) -> Reduction:
+        return Reduction(self._domain, None, np.ascontiguousarray(self.eigenvectors[:, : self.dim]))
+
+    def _title(self) -> str:
+        kept = self.eigenvalues[: self.dim].sum() / self.eigenvalues.sum()
+        leading = ", ".join(f"{value:.3g}" for value in self.eigenvalues[: self.dim + 2])
+        more = ", ..." * (len(self.names) > self.dim + 2)
+        return f"Active subspace: {self._source()}\n{kept:.1%} of the trace; eigenvalues {leading}{more}"
+
+    def _columns(self) -> Columns:
+        weights = {f"w{j + 1}": self.eigenvectors[:, j] for j in range(self.dim)}
+        return {"input": self.names, "activity_score": self.activity_scores, **weights}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NonlinearSubspace(Subspace):
+    """Of `nonlinear_active_subspace`. The eigenvectors are columns of weights on the features.
+
+    With "pinv" the eigenvalues are the leading ones of the pseudo-gradients' covariance. With
+    "aligned" each is the share of the remaining squared gradient that its coordinate explains.
+    """
+
+    method: str
+    features: FourierFeatures  # of the scaled inputs
+    lengthscale: Floats | None  # per input; None if the features were given
+    ridge: float | None
+    _validation: Lazy[Validation] | None
+
+    @property
+    def cv_error(self) -> float | None:
+        """The centred `rrmse` on runs that neither the fit nor its tuning saw; None without y."""
+        return self._validation and self._validation.get().error
+
+    @property
+    def linear_cv_error(self) -> float | None:
+        """The same for the linear active subspace of the same dimension."""
+        return self._validation and self._validation.get().linear_error
+
+    def to_dict(self) -> dict[str, Any]:
+        errors = {"cv_error": self.cv_error, "linear_cv_error": self.linear_cv_error}
+        return super().to_dict() | {name: plain(error) for name, error in errors.items()}
+
+    def _reduction(self) -> Reduction:
+        directions = np.ascontiguousarray(self.eigenvectors[:, : self.dim])
+        return Reduction(self._domain, self.features, directions)
+
+    def _least_noise(self) -> Floats | float:
+        """The coordinates were fitted to these runs, so the surface's own noise is too small."""
+        return self._validation.get().noise if self._validation else 0.0
+
+    def _title(self) -> str:
+        title = f"Nonlinear active subspace ({self.method}): {self._source()}"
+        if self.cv_error is None or self.linear_cv_error is None:
+            return title
+        title += f"\nHeld-out error {self.cv_error:.3g}; linear subspace {self.linear_cv_error:.3g}"
+        beaten = self.cv_error < 0.99 * self.linear_cv_error
+        return title if beaten else f"{title}. NAS does not beat the linear AS here: prefer that"
+
+    def _columns(self) -> Columns:
+        return {"coordinate": range(1, len(self.eigenvalues) + 1), "eigenvalue": self.eigenvalues}

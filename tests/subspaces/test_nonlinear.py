@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+import scipy.linalg
+from plain import assert_close
+
+import kernsens as ks
+from kernsens.testfunctions import log, parabola, piston
+
+nas = ks.nonlinear_active_subspace
+
+
+def runs(model=piston, n=400, seed=0):
+    X = model.sample(n, seed)
+    return X, model(X), model.gradient(X)
+
+
+def held_out_error(model, function):
+    X = function.sample(1000, 99)
+    return ks.rrmse(function(X), model.predict(X))
+
+
+@pytest.mark.parametrize(("n", "count"), [(301, 203), (21_000, 203)])
+def test_pinv_equals_the_definition(n, count):
+    rng = np.random.default_rng(0)
+    X, J, w = rng.uniform(-1, 1, (n, 3)), 1 + rng.normal(size=(n, 2, 3)), rng.random(n)
+    features = ks.FourierFeatures.sample(3, count, rng=0)
+    model = nas(X, gradients=J, method="pinv", features=features, bounds=(-1, 1), weights=w, dim=2)
+    p = (J @ np.linalg.pinv(features.jacobian(X)) * np.sqrt(w / w.sum())[:, None, None]).reshape(
+        -1, count
+    )
+    values, vectors = np.linalg.eigh(p.T @ p)
+    assert_close(model.eigenvalues, values[::-1][:6], 1e-8)
+    assert_close(np.abs(vectors[:, :-3:-1].T @ model.eigenvectors[:, :2]), np.eye(2), 1e-7)
+
+
+def test_aligned_equals_the_definition():
+    rng = np.random.default_rng(0)
+    X, J, w = rng.uniform(-1, 1, (150, 3)), 1 + rng.normal(size=(150, 2, 3)), rng.random(150)
+    features = ks.FourierFeatures.sample(3, 60, lengthscale=0.5, rng=0)
+    model = nas(X, gradients=J, features=features, bounds=(-1, 1), weights=w, ridge=1e-3, dim=2)
+    Z = features.jacobian(X)
+    for value, vector in zip(model.eigenvalues, model.eigenvectors.T, strict=True):
+        A = np.einsum("a,aio,ajo->ij", w, Z @ J.mT, Z @ J.mT)
+        B = np.einsum("a,aik,ajk->ij", w * (J**2).sum(axis=(1, 2)), Z, Z)
+        values, vectors = scipy.linalg.eigh(A, B + 1e-3 * B.trace() / 60 * np.eye(60))
+        assert value == pytest.approx(values[-1], rel=1e-9)
+        assert abs(vector @ vectors[:, -1]) == pytest.approx(
+            np.linalg.norm(vectors[:, -1]), rel=1e-9
+        )
+        along = vector @ Z
+        rest = (
+            np.eye(3) - along[:, :, None] * along[:, None] / (along**2).sum(axis=1)[:, None, None]
+        )
+        J, Z = J @ rest, Z @ rest
+
+
+@pytest.mark.parametrize("function", [parabola, log, piston])
+def test_the_default_is_far_better_than_the_linear_subspace(function):
+    model = nas(*runs(function), n_features=300, bounds=function.bounds)
+    assert held_out_error(model, function) < 0.1 * model.linear_cv_error
+    assert "does not beat" not in repr(model)
+
+
+def test_cv_error_and_intervals_describe_new_runs():
+    model = nas(*runs(n=1000), n_features=300, bounds=piston.bounds)
+    X, y, _ = runs(n=3000, seed=1)
+    mean, deviation = model.predict(X, return_std=True)
+    assert 0.6 < model.cv_error / ks.rrmse(y, mean) < 1.6
+    assert 0.9 < np.mean(np.abs(y - mean) < 1.96 * deviation) < 0.98
+
+
+@pytest.mark.parametrize("method", ["aligned", "pinv"])
+def test_each_coordinate_helps_where_three_are_needed(method):
+    def outputs(X):
+        return np.column_stack(
+            [(X[:, :3] ** 2).sum(axis=1), np.sin(X[:, 3] + X[:, 0]), X[:, 4] * np.exp(X[:, 1] / 2)]
+        )
+
+    X, new = np.random.default_rng(0).uniform(0, 1.5, (2, 400, 5))
+    models = [
+        nas(X, outputs(X), ks.finite_difference(outputs, X), dim=k, method=method, n_features=150)
+        for k in (1, 2, 3)
+    ]
+    errors = [ks.rrmse(outputs(new), model.predict(new)) for model in models]
+    assert errors[2] < 0.9 * errors[1] < 0.81 * errors[0]
+
+
+def test_noisy_gradients_do_not_make_it_worse_than_linear():
+    X, y, G = runs()
+    size = np.linalg.norm(G * np.ptp(X, axis=0), axis=1, keepdims=True) / np.ptp(X, axis=0)
+    G = G + 0.1 * size * np.random.default_rng(0).normal(size=G.shape)
+    linear = held_out_error(ks.active_subspace(X, y, G, dim=1), piston)
+    assert held_out_error(nas(X, y, G, n_features=300), piston) < linear
+
+
+@pytest.mark.parametrize("method", ["aligned", "pinv"])
+@pytest.mark.parametrize("given", [True, False])
+def test_pure_noise_does_not_leak_between_folds(method, given):
+    rng = np.random.default_rng(0)
+    X, G = rng.normal(size=(2, 200, 5))
+    model = nas(X, rng.normal(size=200), G if given else None, method=method, n_features=200)
+    assert model.cv_error > 0.97
+
+
+def test_says_so_when_the_linear_subspace_is_as_good():
+    X = np.random.default_rng(0).uniform(-1, 1, (200, 4))
+    model = nas(X, X.sum(axis=1), np.ones_like(X), method="pinv", lengthscale=1, n_features=50)
+    assert "NAS does not beat the linear AS" in repr(model)
+
+
+@pytest.mark.parametrize("method", ["surrogate", "local_linear", "linear", "quadratic"])
+def test_without_gradients(method):
+    model = nas(*runs(parabola, 300)[:2], gradient_method=method, n_features=100)
+    assert held_out_error(model, parabola) < {"local_linear": 0.2, "linear": 0.3}.get(method, 0.01)
+
+
+def test_without_y_it_tunes_on_the_gradients():
+    X, y, G = runs(parabola)
+    model = nas(X, gradients=G, n_features=200)
+    assert abs(np.corrcoef(model.transform(X)[:, 0], y)[0, 1]) > 0.99
+    assert model.cv_error is None
+    with pytest.raises(ValueError, match="without y"):
+        model.predict(X)
+
+
+def test_units_do_not_matter():
+    X, y, G = runs()
+    scale = 10.0 ** np.arange(-3, 4)
+    first, second = (
+        nas(X, y, G, n_features=100),
+        nas(X * scale + 7, 1e-9 * y, 1e-9 * G / scale, n_features=100),
+    )
+    assert_close(1e9 * second.predict(X * scale + 7), first.predict(X), 1e-5)
+
+
+def test_lengthscales_and_seeds():
+    X, y, G = runs(n=60)
+    options = {"n_features": 40, "dim": np.int64(1), "ridge": 1e-4}
+    one, each = (
+        nas(X, y, G, lengthscale=scale, rng=0, **options) for scale in (1, np.arange(1, 8))
+    )
+    assert_close(each.features.weights, one.features.weights / np.arange(1, 8))
+    assert np.array_equal(
+        one.eigenvectors, nas(X, y, G, lengthscale=1, rng=0, **options).eigenvectors
+    )
+    assert np.ptp(nas(X, y, G, lengthscale="isotropic", **options).lengthscale) == 0
