@@ -216,3 +216,28 @@ def spreads(const double[:, ::1] ascending, str rule):
             else:
                 out[j] = deviation(&ascending[j, 0], n)
     return result
+
+
+def extremes(const double[:, ::1] rows):
+    """The least and the greatest value in each column; NaN if any is not finite.
+
+    Several rows are read as one, so that even a few columns fill the registers.
+    """
+    cdef Py_ssize_t a, j, d = rows.shape[1], size = rows.shape[0] * d
+    cdef Py_ssize_t width = d * min(rows.shape[0], (64 + d - 1) // d)
+    cdef const double* x = &rows[0, 0]
+    result = np.empty((3, width))
+    cdef double[:, ::1] state = result
+    cdef double* low = &state[0, 0]
+    cdef double* high = &state[1, 0]
+    cdef double* poison = &state[2, 0]
+    with nogil:
+        for j in range(width):
+            low[j], high[j], poison[j] = x[j], x[j], 0.0
+        for a from 0 <= a < size by width:
+            for j in range(min(width, size - a)):
+                low[j] = min(low[j], x[a + j])
+                high[j] = max(high[j], x[a + j])
+                poison[j] += 0.0 * x[a + j]
+    lows, highs = (result[:2] + result[2]).reshape(2, -1, d)
+    return np.array([lows.min(axis=0), highs.max(axis=0)])

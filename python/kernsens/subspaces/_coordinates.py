@@ -1,7 +1,8 @@
 """The two ways to choose coordinates vᵀz(x) on Fourier features, for given settings."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -18,6 +19,17 @@ _EXTRA_EIGENVALUES = 4
 _STORED_VALUES = 2**23  # of the pseudo-gradients; above that, only their covariance is kept
 _BLOCK_RUNS = 1024
 _MULTIPLY_ADD = 2.5e-11
+
+
+class Variant(NamedTuple):
+    """Of the aligned method.
+
+    Any function of a perfect coordinate is aligned as well as it is, even one that folds it over
+    and so loses y. `monotone` rules that out, by counting ∇g·∇f with its sign.
+    """
+
+    ridge: float
+    monotone: bool
 
 
 class Coordinates(NamedTuple):
@@ -68,11 +80,11 @@ def aligned(
     runs: Runs,
     features: FourierFeatures,
     dim: int,
-    ridges: Sequence[float],
+    variants: Sequence[Variant],
     scheduler: Scheduler,
     tolerance: float = 1e-9,
 ) -> list[Coordinates]:
-    """For each ridge, the g that maximise Σ (∇g·r)² / Σ ‖∇g‖² ‖r‖², one after another.
+    """For each variant, the g that maximise Σ (∇g·r)² / Σ ‖∇g‖² ‖r‖², one after another.
 
     r is the gradient of f. For later coordinates both r and ∇g lose their parts along the earlier
     coordinates' gradients, so that a coordinate is judged by what it adds.
@@ -81,20 +93,19 @@ def aligned(
 
     def quotient(earlier: Floats) -> Floats:
         seconds = _MULTIPLY_ADD * count**2 / 2 * (1 + q + earlier.shape[1])
-        return runs.mean(
-            _quotient_sums, features, earlier, seconds=seconds, least=2048, label="Alignment",
-            scheduler=scheduler,
-        )  # fmt: skip
+        options: dict[str, Any] = {"least": 2048, "label": "Alignment", "scheduler": scheduler}
+        return runs.mean(_quotient_sums, features, earlier, seconds=seconds, **options)
 
     first, results = quotient(np.empty((count, 0))), []
-    for ridge in ridges:
-        values, vectors = np.empty(dim), np.empty((count, dim))
-        for j in range(dim):
-            checkpoint()
-            values[j], vectors[:, j] = _maximise(
-                quotient(vectors[:, :j]) if j else first, ridge, tolerance
-            )
-        results.append(Coordinates(values, oriented(vectors)))
+    for ridge, group in groupby(variants, lambda variant: variant.ridge):
+        shared = _Quotient(first, ridge)
+        for _, monotone in group:
+            values, vectors = np.empty(dim), np.empty((count, dim))
+            for j in range(dim):
+                checkpoint()
+                problem = _Quotient(quotient(vectors[:, :j]), ridge) if j else shared
+                values[j], vectors[:, j] = problem.maximise(monotone, tolerance)
+            results.append(Coordinates(values, oriented(vectors)))
     return results
 
 
@@ -104,46 +115,62 @@ def coordinate_gradients(sines: Floats, features: FourierFeatures, vectors: Floa
 
 
 def _quotient_sums(runs: Runs, features: FourierFeatures, earlier: Floats) -> Floats:
-    """(2, D, D): the matrices of the numerator and of the denominator."""
+    """The numerator's matrix A, over the denominator's B, over each output's Σ ∇z·r."""
     count, weights = len(features.bias), features.weights
-    numerator, lengths, known = np.zeros((3, count, count))
+    sums = np.zeros((2 * count + np.shape(runs.gradients)[1], count))
+    numerator, denominator, signed = np.split(sums, [count, 2 * count])
     for block in runs.blocks(_BLOCK_RUNS):
         sines, residual = features._evaluate("sines", block.points()), block.jacobians()
         basis = np.empty((block.n, runs.domain.d, 0))
         if earlier.size:
             basis = np.linalg.qr(coordinate_gradients(sines, features, earlier)).Q
             residual -= residual @ basis @ basis.mT
-        for gradient in residual.swapaxes(0, 1):
-            numerator += _squares(sines * (gradient @ weights.T))
+        for gradient, total in zip(residual.swapaxes(0, 1), signed, strict=True):
+            products = gradient @ weights.T
+            products *= sines
+            numerator += _squares(products)
+            total += products.sum(axis=0)
         sines *= np.linalg.norm(residual, axis=(1, 2))[:, None]
-        lengths += _squares(sines)
+        denominator += _squares(sines) * _squares(weights.T)
         for direction in basis.transpose(2, 0, 1):
-            known += _squares(sines * (np.ascontiguousarray(direction) @ weights.T))
-    lengths *= weights @ weights.T
-    lengths -= known
-    return np.array([numerator, lengths])
+            denominator -= _squares(sines * (np.ascontiguousarray(direction) @ weights.T))
+    return sums
 
 
-def _maximise(quotient: Floats, ridge: float, tolerance: float) -> tuple[float, Floats]:
-    """The top eigenpair of A v = λ (B + ridge) v, with the ridge relative to B's mean eigenvalue.
+class _Quotient:
+    """vᵀAv / vᵀ(B + ridge)v, with the ridge relative to B's mean eigenvalue.
 
-    The best λ crowd just below 1, but λ / (1 − λ), the eigenvalue of A against B + ridge − A, sets
-    them far apart.
+    Its best values λ crowd just below 1. The eigenvalues λ / (1 − λ) of A against the misfit
+    B + ridge − A are far apart, so the work is done on that matrix's Cholesky factor.
     """
-    a, b = quotient
-    misfit, floor = (b - a).T, max(b.trace() / len(b), 1e-300)
-    misfit[np.diag_indices(len(b))] += ridge * floor
-    factor, failed = scipy.linalg.lapack.dpotrf(misfit, lower=True, overwrite_a=True, clean=False)
-    if failed:  # rounding in B − A exceeded the ridge
-        return _maximise(quotient, 100 * ridge, tolerance)
 
-    def solve(columns: Floats, transposed: int) -> Floats:
-        solved: Floats = scipy.linalg.blas.dtrsm(1.0, factor, columns, lower=1, trans_a=transposed)
-        return solved
+    def __init__(self, sums: Floats, ridge: float) -> None:
+        count = sums.shape[1]
+        self._a, b, self._signed = np.split(sums, [count, 2 * count])
+        ridge *= max(b.trace() / count, 1e-300)
+        failed = True
+        while failed:  # more than once only if rounding in B − A exceeds the ridge
+            misfit = (b - self._a).T
+            misfit[np.diag_indices(count)] += ridge
+            self._factor, failed = scipy.linalg.lapack.dpotrf(misfit, 1, 0, overwrite_a=True)
+            ridge *= 100
 
-    odds, vectors = leading_eigenpairs(lambda v: solve(a @ solve(v, 1), 0), len(b), 1, tolerance)
-    vector = solve(vectors, 1)[:, 0]
-    return odds[0] / (1 + odds[0]), vector / np.linalg.norm(vector)
+    def maximise(self, monotone: bool, tolerance: float) -> tuple[float, Floats]:
+        if monotone:
+            whitened = np.linalg.svd(self._solve(self._signed.T, 0), full_matrices=False).U[:, :1]
+        else:
+            whitened = leading_eigenpairs(self._multiply, len(self._a), 1, tolerance)[1]
+        vector = self._solve(whitened, 1)[:, 0]
+        odds = vector @ self._a @ vector
+        return odds / (1 + odds), vector / np.linalg.norm(vector)
+
+    def _multiply(self, columns: Floats) -> Floats:
+        return self._solve(self._a @ self._solve(columns, 1), 0)
+
+    def _solve(self, columns: Floats, transposed: int) -> Floats:
+        return scipy.linalg.solve_triangular(
+            self._factor, columns, transposed, lower=True, check_finite=False
+        )
 
 
 def _squares(rows: Floats) -> Floats:

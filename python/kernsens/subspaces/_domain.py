@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kernsens._loops import ordering
 from kernsens._schedule import Scheduler, spans
 from kernsens._table import Table, as_table, per_column
 from kernsens._types import Data, Floats
@@ -17,7 +18,7 @@ Laws: TypeAlias = Any  # a name or a SciPy distribution, or a list or dict of th
 
 LAWS = ("uniform", "log-uniform", "normal", "log-normal")
 BLOCK_VALUES = 2**16  # rows are scaled this many values at a time, to stay in cache
-TASK_VALUES = 2**21
+_TASK_VALUES = 2**20
 _SLACK = 1e-3  # of the width, for points that were rounded on their way to a file
 
 
@@ -195,7 +196,7 @@ def _parameters(law: Any) -> tuple[str, tuple[float, float] | None]:
 
 def _ranges(table: Table, scheduler: Scheduler) -> Floats:
     """(2, d), after checking that all values are finite."""
-    pieces = spans(table.n, max(TASK_VALUES // table.d, 1))
+    pieces = spans(table.n, max(_TASK_VALUES // table.d, 1))
     parts = scheduler.map(
         _piece_ranges,
         ((table.take(rows),) for rows in pieces),
@@ -210,11 +211,4 @@ def _ranges(table: Table, scheduler: Scheduler) -> Floats:
 
 
 def _piece_ranges(table: Table) -> Floats:
-    fold = max(256 // table.d, 1)  # NumPy reduces long rows much faster than short ones
-    extremes = []
-    for rows in spans(table.n, max(BLOCK_VALUES // table.d // fold, 1) * fold):
-        block = table.by_row(rows)
-        wide = block if len(block) % fold else block.reshape(-1, fold * table.d)
-        extremes += [wide.min(axis=0).reshape(-1, table.d), wide.max(axis=0).reshape(-1, table.d)]
-    stacked = np.concatenate(extremes)
-    return np.array([stacked.min(axis=0), stacked.max(axis=0)])
+    return ordering.extremes(table.by_row())

@@ -167,11 +167,13 @@ def covariance(runs: Runs, gradient_method: str, scheduler: Scheduler) -> Floats
 def _outer_sum(runs: Runs) -> Floats:
     d = runs.domain.d
     total = np.zeros((d, d))
+    # Where one factor per input is all the scaling there is, it is applied to the sum instead.
+    plain = runs.weights is None and runs.metric_root is None and not runs.domain.logarithmic.any()
     with np.errstate(invalid="ignore", over="ignore"):  # the caller looks at the result
         for block in runs.blocks():
-            rows = block.jacobians().reshape(-1, d)
+            rows = np.asarray(block.gradients if plain else block.jacobians(), float).reshape(-1, d)
             total += rows.T @ rows
-    return total
+        return total * np.outer(runs.domain.scale, runs.domain.scale) if plain else total
 
 
 def _replicates(

@@ -7,13 +7,14 @@ from kernsens._blas import serial_blas
 from kernsens._schedule import Scheduler
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import choice, integer, positive, require_memory, seed_from
+from kernsens.subspaces._coordinates import Variant
 from kernsens.subspaces._domain import Bounds, Laws
 from kernsens.subspaces._fourier import FourierFeatures, Measure, lengthscales
 from kernsens.subspaces._gradients import METHODS, check_against_outputs, with_gradients
 from kernsens.subspaces._linear import common_fields, covariance
 from kernsens.subspaces._runs import checked_runs, require_gradient_signal
 from kernsens.subspaces._surface import Lazy, Regressor, checked_regressor
-from kernsens.subspaces._tuning import FEWEST_RUNS, RIDGES, Method, Split, tune, validate
+from kernsens.subspaces._tuning import FEWEST_RUNS, VARIANTS, Method, Split, tune, validate
 from kernsens.subspaces.results import NonlinearSubspace, Reduction
 
 
@@ -56,6 +57,7 @@ def nonlinear_active_subspace(
         cross-validation, and "isotropic" one for all.
     ridge
         The regularisation of "aligned", relative to the mean eigenvalue that it is added to.
+        "auto" also tries coordinates that are held monotone in y, which can't fold over.
     features
         Features of the scaled inputs to use as they are, in place of drawing and tuning them.
 
@@ -93,28 +95,28 @@ def nonlinear_active_subspace(
     require_memory(f"{count:,} features", 8 * count**2 * (3 if method == "pinv" else 24))
     if isinstance(ridge, str):
         choice("ridge, if not a number,", ridge, ("auto",))
-    ridges = RIDGES if ridge == "auto" else [positive("ridge", ridge)]
-    ridges = ridges[:1] if method == "pinv" else ridges
+    variants = VARIANTS if ridge == "auto" else [Variant(positive("ridge", ridge), monotone=False)]
+    variants = variants[:1] if method == "pinv" else variants
 
     complete = with_gradients(runs, gradient_method)
     require_gradient_signal(complete, covariance(complete, gradient_method, scheduler).trace())
     check_against_outputs(runs)
     fitter, kept = Method(method, dim, gradient_method, features), runs.sample()
     split = Split.of(kept.n, generator, report=outputs is not None)
-    tuned, ridge = isinstance(scales, str) or len(ridges) > 1, ridges[0]
+    tuned, variant = isinstance(scales, str) or len(variants) > 1, variants[0]
     if tuned:
         if runs.n < FEWEST_RUNS:
             raise ValueError(
                 f"tuning needs at least {FEWEST_RUNS} runs; with {runs.n}, give lengthscale and ridge"
             )
-        _, scales, ridge = tune(fitter, kept.take(split.tuning), scales, ridges, scheduler)
+        _, scales, variant = tune(fitter, kept.take(split.tuning), scales, variants, scheduler)
     assert not isinstance(scales, str)
     features = fitter.features(scales)
-    values, vectors = fitter.fit(complete, features, [ridge], scheduler)[0]
+    values, vectors = fitter.fit(complete, features, [variant], scheduler)[0]
 
     validation = None
     if outputs is not None and runs.n >= FEWEST_RUNS:
-        task = fitter, features, ridge, kept, split.reported, regressor
+        task = fitter, features, variant, kept, split.reported, regressor
         validation = Lazy.of(validate(*task, scheduler)) if tuned else Lazy(validate, *task)
     reduction = Reduction(runs.domain, features, np.ascontiguousarray(vectors[:, :dim]))
     return NonlinearSubspace(
@@ -124,6 +126,7 @@ def nonlinear_active_subspace(
         method=method,
         features=features,
         lengthscale=scales,
-        ridge=None if method == "pinv" else ridge,
+        ridge=None if method == "pinv" else variant.ridge,
+        monotone=None if method == "pinv" else variant.monotone,
         _validation=validation,
     )

@@ -12,6 +12,7 @@ from kernsens._schedule import SERIAL, Scheduler
 from kernsens._types import Floats, Indices
 from kernsens.subspaces._coordinates import (
     Coordinates,
+    Variant,
     aligned,
     coordinate_gradients,
     pseudo_inverse,
@@ -25,10 +26,11 @@ from kernsens.subspaces._surface import Regressor, fit_surface, rrmse
 from kernsens.subspaces.results import Reduction, Validation
 
 FEWEST_RUNS = 16
-RIDGES = (1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-1)
+VARIANTS = [Variant(10.0**k, monotone) for k in range(-11, 0, 2) for monotone in (True, False)]
 
 _TUNING_RUNS = 3000
 _TUNING_FOLDS = 3
+_FOLDING_RISK = 2.0  # how much lower a squared error must be to justify a variant that may fold
 _REPORTED_SHARE = 0.25
 _MOST_REPORTED = 4000
 
@@ -65,20 +67,20 @@ class Method:
         self,
         runs: Runs,
         features: FourierFeatures,
-        ridges: Sequence[float],
+        variants: Sequence[Variant],
         scheduler: Scheduler,
         tolerance: float = 1e-9,
     ) -> list[Coordinates]:
-        """For each ridge; "pinv" ignores its one value."""
+        """For each variant; "pinv" has one, which it ignores."""
         if self.name == "pinv":
             return [pseudo_inverse(runs, features, self.dim, scheduler, tolerance)]
-        return aligned(runs, features, self.dim, ridges, scheduler, tolerance)
+        return aligned(runs, features, self.dim, variants, scheduler, tolerance)
 
 
 class Setting(NamedTuple):
     score: float
     lengthscale: Floats | None
-    ridge: float
+    variant: Variant
 
 
 class _Fold(NamedTuple):
@@ -90,7 +92,7 @@ def tune(
     method: Method,
     runs: Runs,
     lengthscale: Floats | str | None,
-    ridges: Sequence[float],
+    variants: Sequence[Variant],
     scheduler: Scheduler,
 ) -> Setting:
     """A compass search on the cross-validated error, over the length scale's size and shape.
@@ -110,21 +112,23 @@ def tune(
         blas=True,
     )
 
-    def best_of(scales: Sequence[Floats | None], ridges: Sequence[float]) -> Setting:
+    def best_of(scales: Sequence[Floats | None], variants: Sequence[Variant]) -> Setting:
         errors = scheduler.map(
             _errors,
-            ((method, fold, scale, ridges) for scale in scales for fold in folds),
+            ((method, fold, scale, variants) for scale in scales for fold in folds),
             count=len(scales) * len(folds),
             seconds=1.0,
             label="Tuning",
             blas=True,
         )
-        scores = np.reshape(errors, (len(scales), len(folds), -1)).sum(axis=1)
+        totals = np.reshape(errors, (len(scales), len(folds), len(variants), -1)).sum(axis=1)
+        scores = totals.prod(axis=2) ** (1 / totals.shape[2])
+        scores *= [1 if variant.monotone else _FOLDING_RISK for variant in variants]
         i, j = np.unravel_index(scores.argmin(), scores.shape)
-        return Setting(scores[i, j], scales[i], ridges[j])
+        return Setting(scores[i, j], scales[i], variants[j])
 
     if not isinstance(lengthscale, str):
-        return best_of([lengthscale], ridges)
+        return best_of([lengthscale], variants)
     activity = np.diag(covariance(folds[0].training, method.gradient_method, SERIAL))
     shapes = [np.ones(runs.domain.d)]
     if lengthscale == "auto" and runs.domain.d > 1 and activity.any():
@@ -132,19 +136,19 @@ def tune(
     # Each shape is sized so that a typical feature turns by the same angle across the inputs.
     starts = [shape * math.sqrt(runs.domain.variance @ shape**-2.0) for shape in shapes]
     if method.name == "pinv":  # its useful window is narrow, and a fit is cheap
-        best = best_of([start * 2 ** (k / 2) for start in starts for k in range(-5, 5)], ridges)
+        best = best_of([start * 2 ** (k / 2) for start in starts for k in range(-5, 5)], variants)
         assert best.lengthscale is not None
         return min(
-            best, best_of([best.lengthscale * 2**k for k in (-0.25, 0.25)], ridges), key=_score
+            best, best_of([best.lengthscale * 2**k for k in (-0.25, 0.25)], variants), key=_score
         )
 
-    best = best_of(starts, ridges[::2] if len(ridges) > 2 else ridges)
+    best = best_of(starts, [v for i, v in enumerate(variants) if i // 2 % 2 == 0])
     for factor in (2.0, 0.5):
         origin = best
         for _ in range(5):
             assert best.lengthscale is not None
-            at = ridges.index(best.ridge)
-            moved = best_of([best.lengthscale * factor], ridges[max(at - 1, 0) : at + 2])
+            near = [v for v in variants if 1e-3 < v.ridge / best.variant.ridge < 1e3]
+            moved = best_of([best.lengthscale * factor], near)
             gained = moved.score < 0.9 * best.score
             best = min(best, moved, key=_score)
             if not gained:
@@ -164,12 +168,16 @@ def _fold(runs: Runs, rows: Indices, gradient_method: str) -> _Fold:
     return _Fold(with_gradients(training, gradient_method), runs.take(rows))
 
 
-def _errors(method: Method, fold: _Fold, scale: Floats | None, ridges: Sequence[float]) -> Floats:
-    """Per ridge: the held-out squared error of y or, without y, of the gradients."""
+def _errors(method: Method, fold: _Fold, scale: Floats | None, variants: Sequence[Variant]) -> Floats:
+    """Per variant: the held-out squared error of y or, without y, of the gradients.
+
+    With several coordinates the first is also judged alone. Otherwise it may be a poor one that
+    the others patch up, and such a surface fails just outside the runs.
+    """
     features, held_out = method.features(scale), fold.held_out
-    fits = method.fit(fold.training, features, ridges, SERIAL, tolerance=1e-4)
+    fits = method.fit(fold.training, features, variants, SERIAL, tolerance=1e-4)
     errors = []
-    for vectors in (fit.eigenvectors[:, : method.dim] for fit in fits):
+    for vectors in (fit.eigenvectors[:, :k] for fit in fits for k in sorted({1, method.dim})):
         if held_out.y is None:
             sines, residual = features._evaluate("sines", held_out.points()), held_out.jacobians()
             basis = np.linalg.qr(coordinate_gradients(sines, features, vectors)).Q
@@ -198,13 +206,13 @@ def _predictions(
 def validate(
     method: Method,
     features: FourierFeatures,
-    ridge: float,
+    variant: Variant,
     runs: Runs,
     folds: list[Indices],
     regressor: Regressor | None,
     scheduler: Scheduler = SERIAL,
 ) -> Validation:
-    tasks = [(method, features, ridge, runs, rows, regressor) for rows in folds]
+    tasks = [(method, features, variant, runs, rows, regressor) for rows in folds]
     parts = scheduler.map(
         _both, tasks, count=len(tasks), seconds=1.0, label="Validation", blas=True
     )
@@ -221,14 +229,14 @@ def validate(
 def _both(
     method: Method,
     features: FourierFeatures,
-    ridge: float,
+    variant: Variant,
     runs: Runs,
     rows: Indices,
     regressor: Regressor | None,
 ) -> Floats:
     """The held-out predictions of the nonlinear subspace and of the linear one."""
     fold = _fold(runs, rows, method.gradient_method)
-    nonlinear = method.fit(fold.training, features, [ridge], SERIAL)[0].eigenvectors
+    nonlinear = method.fit(fold.training, features, [variant], SERIAL)[0].eigenvectors
     linear = eigenpairs(covariance(fold.training, method.gradient_method, SERIAL))[1]
     return np.array([
         _predictions(Reduction(runs.domain, basis, vectors[:, : method.dim]), fold, regressor)

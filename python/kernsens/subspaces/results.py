@@ -245,6 +245,7 @@ class NonlinearSubspace(Subspace):
     features: FourierFeatures  # of the scaled inputs
     lengthscale: Floats | None  # per input; None if the features were given
     ridge: float | None
+    monotone: bool | None  # whether tuning chose coordinates held monotone in y
     _validation: Lazy[Validation] | None
 
     @property
