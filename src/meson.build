@@ -45,3 +45,18 @@ endforeach
 py.extension_module(
   'cpu', 'cpu.pyx', cython_args: directives, install: true, subdir: 'kernsens/_loops',
 )
+
+# A target of its own, because Cython writes the C headers beside the C source.
+capi = custom_target(
+  input: 'capi.pyx',
+  output: ['capi.c', 'capi.h', 'capi_api.h'],
+  depfile: 'capi.c.dep',
+  command: [
+    meson.get_compiler('cython').cmd_array(), '-M', directives, unchecked,
+    '-I', meson.project_source_root() / 'python', '--module-name', 'kernsens.capi',
+    '@INPUT@', '-o', '@OUTPUT0@',
+  ],
+  install: true,
+  install_dir: [false, py.get_install_dir() / 'kernsens/include', py.get_install_dir() / 'kernsens/include'],
+)
+py.extension_module('capi', capi[0], c_args: arithmetic, install: true, subdir: 'kernsens')

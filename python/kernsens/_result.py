@@ -70,8 +70,8 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def text_table(columns: Columns, most_rows: int | None = None) -> str:
-    rows, note = _cells(columns, most_rows)
+def text_table(columns: Columns, most_rows: int | None = None, digits: int = 4) -> str:
+    rows, note = _cells(columns, most_rows, digits)
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     pads = [str.ljust if isinstance(c[0], str) else str.rjust for c in columns.values()]
     lines = [
@@ -81,11 +81,13 @@ def text_table(columns: Columns, most_rows: int | None = None) -> str:
     return "\n".join([*map(str.rstrip, lines), *note])
 
 
-def html_table(caption: str, columns: Columns, most_rows: int | None = None) -> str:
+def html_table(
+    caption: str, columns: Columns, most_rows: int | None = None, digits: int = 4
+) -> str:
     def line(tag: str, cells: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-    (header, *rows), note = _cells(columns, most_rows)
+    (header, *rows), note = _cells(columns, most_rows, digits)
     body = "\n".join(line("td", row) for row in [*rows, *([text] for text in note)])
     return (
         f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(caption)}</caption>\n'
@@ -93,16 +95,18 @@ def html_table(caption: str, columns: Columns, most_rows: int | None = None) -> 
     )
 
 
-def _cells(columns: Columns, most_rows: int | None) -> tuple[list[list[str]], list[str]]:
+def _cells(
+    columns: Columns, most_rows: int | None, digits: int
+) -> tuple[list[list[str]], list[str]]:
     """The header and rows as text, and a note on the rows left out."""
     body = list(zip(*(column[:most_rows] for column in columns.values()), strict=True))
     hidden = len(next(iter(columns.values()))) - len(body)
-    rows = [[_cell(value) for value in row] for row in [tuple(columns), *body]]
+    rows = [[_cell(value, digits) for value in row] for row in [tuple(columns), *body]]
     return rows, [f"... and {hidden} more rows"] if hidden else []
 
 
-def _cell(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
+def _cell(value: object, digits: int) -> str:
+    return f"{value:.{digits}g}" if isinstance(value, float) else printable(str(value))
 
 
 def _public_fields(value: Any) -> dict[str, Any]:
@@ -115,7 +119,7 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}

@@ -129,7 +129,7 @@ def position(names: Sequence[str], key: object, argument: str) -> int:
     if isinstance(key, numbers.Integral) and not isinstance(key, bool):
         return integer(f"an index in {argument}", key, 0, len(names) - 1)
     if key not in names:
-        raise ValueError(f"{argument} names {key!r}, which is no input{suggestion(key, names)}")
+        raise ValueError(f"{argument} names {key!r}, which is unknown{suggestion(key, names)}")
     return names.index(key)
 
 

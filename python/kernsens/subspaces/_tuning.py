@@ -25,7 +25,7 @@ from kernsens.subspaces._runs import Runs
 from kernsens.subspaces._surface import Regressor, fit_surface, rrmse
 from kernsens.subspaces.results import Reduction, Validation
 
-FEWEST_RUNS = 16
+FEWEST_RUNS = 8
 VARIANTS = [Variant(10.0**k, monotone) for k in range(-11, 0, 2) for monotone in (True, False)]
 
 _TUNING_RUNS = 3000
@@ -168,7 +168,9 @@ def _fold(runs: Runs, rows: Indices, gradient_method: str) -> _Fold:
     return _Fold(with_gradients(training, gradient_method), runs.take(rows))
 
 
-def _errors(method: Method, fold: _Fold, scale: Floats | None, variants: Sequence[Variant]) -> Floats:
+def _errors(
+    method: Method, fold: _Fold, scale: Floats | None, variants: Sequence[Variant]
+) -> Floats:
     """Per variant: the held-out squared error of y or, without y, of the gradients.
 
     With several coordinates the first is also judged alone. Otherwise it may be a poor one that

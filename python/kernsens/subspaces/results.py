@@ -98,6 +98,10 @@ class Subspace(Result):
         workers: Workers = ...,
         progress: Progress = ...,
     ) -> tuple[Floats, Floats]: ...
+    @overload
+    def predict(
+        self, X: Data, return_std: bool, *, workers: Workers = ..., progress: Progress = ...
+    ) -> Floats | tuple[Floats, Floats]: ...
     def predict(
         self,
         X: Data,
@@ -133,6 +137,9 @@ class Subspace(Result):
                 "there is no response surface, because the subspace was found without y"
             )
         return self._training
+
+    def _has_deviation(self) -> bool:
+        return isinstance(self._trained().surface.get(), GaussianProcess)
 
     def _least_noise(self) -> Floats | float:
         return 0.0

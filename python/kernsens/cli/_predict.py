@@ -1,0 +1,53 @@
+"""kernsens predict."""
+
+from argparse import Namespace
+
+import numpy as np
+
+import kernsens as ks
+from kernsens._result import Columns, plain
+from kernsens._validate import listing, suggestion
+from kernsens.cli import _reduce
+from kernsens.cli._columns import named
+from kernsens.cli._findings import Findings, check_destinations, deliver
+from kernsens.cli._study import Study
+
+
+def run(options: Namespace) -> None:
+    check_destinations(options, [options.model, options.file])
+    model, study = ks.load(options.model), Study(options)
+    columns = study.add(options.file)
+    sheet = study.sheets[columns[0]]
+    found = [named(columns, name) for name in model.names]
+    if all(found):
+        columns = [names[0] for names in found]
+    elif len(columns) == len(model.names) and not (sheet.named and model._domain.named):
+        study.note(f"took the columns of {options.file} in order, as {listing(model.names)}")
+    else:
+        missing = [name for name, names in zip(model.names, found, strict=True) if not names]
+        hint = suggestion(missing[0], set(columns) - set(model.names))
+        raise ValueError(f"{options.file} lacks the model's inputs {listing(missing)}{hint}")
+    frame = study.frame(columns).set_axis(model.names, axis=1)
+
+    running = {"workers": options.workers, "progress": options.progress}
+    table: Columns = {sheet.unit: frame.index.to_numpy()}
+    if model.output_names:
+        means, deviations = (
+            a.reshape(len(frame), -1).T for a in model.predict(frame, True, **running)
+        )
+        for name, mean, deviation in zip(model.output_names, means, deviations, strict=True):
+            table |= {f"{name}_predicted": mean, f"{name}_std": deviation}
+    table |= {f"active_{j}": x for j, x in enumerate(model.transform(frame, **running).T, 1)}
+    scaled = model._domain.scaled(frame.to_numpy(float))[:, model._domain.bounded]
+    if (outside := (np.abs(scaled) > 1.2).any(axis=1)).any():
+        study.note(
+            f"{outside.sum()} points lie well outside the model's bounds, where it extrapolates: "
+            f"{sheet.unit} {listing(frame.index[outside])}"
+        )
+    subject = listing(model.output_names or ["the active variables"])
+    conclusion = f"Predicted {subject} at {len(frame):,} points."
+    plots = _reduce.findings(model).plots
+    found_here = Findings(
+        model._title(), table, [conclusion], lambda: plain(table), plots, digits=7
+    )
+    deliver(found_here, options, study.notes)
