@@ -128,7 +128,7 @@ cdef api int gram(
         return status
     for a in range(n if kernel == KS_SOBOLEV else 0):
         (<double*>run_in(rows, 2, a))[0] += 1.0
-    cdef Matrices matrix = Matrices(&term, starts, 1, 2, rows, columns)
+    cdef Matrices matrix = Matrices(&term, &starts[0], 1, 2, rows, columns)
     tiles.fill_gram(&matrix, 0, n, m, out, m)
     return KS_OK
 

@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 import scipy.special
 import scipy.stats
@@ -18,7 +19,7 @@ def assert_close(actual, expected, tolerance=1e-10):
 
 
 def bernoulli(degree, x):
-    numbers = scipy.special.bernoulli(degree)
+    numbers = [float(mpmath.bernoulli(k)) for k in range(degree + 1)]
     return sum(math.comb(degree, k) * numbers[k] * x ** (degree - k) for k in range(degree + 1))
 
 

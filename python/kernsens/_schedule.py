@@ -116,15 +116,16 @@ class Scheduler:
         """
         with ExitStack() as stack:
             report = stack.enter_context(reporter(self._progress, label, count))
-            stack.enter_context(serial_blas if blas else nullcontext())
+            stack.enter_context(serial_blas() if blas else nullcontext())
+            results: Iterator[T]
+            calls = ((function, blas, *task) for task in tasks)
             if isinstance(self._workers, Executor):
-                calls = ((function, blas, *task) for task in tasks)
-                results = _in_order(self._workers, _remote, calls, _EXECUTOR_WINDOW, stack)
+                results = _in_order(self._workers, calls, _EXECUTOR_WINDOW, stack)
             elif min(self._workers, count) <= 1 or seconds < _INLINE_SECONDS:
                 results = starmap(function, tasks)
             else:
                 threads = min(self._workers, count)
-                results = _in_order(_pool(threads, stack), function, tasks, 2 * threads, stack)
+                results = _in_order(_pool(threads, stack), calls, 2 * threads, stack)
             for done, result in enumerate(results, 1):
                 collect(result)
                 checkpoint()
@@ -149,22 +150,21 @@ def _filled(function: Callable[..., object], shape: tuple[int, ...], *task: Any)
     return out
 
 
-def _remote(function: Callable[..., T], blas: bool, *task: Any) -> T:
-    with serial_blas if blas else nullcontext():
+def _run(function: Callable[..., T], blas: bool, *task: Any) -> T:
+    with serial_blas() if blas else nullcontext():
         return function(*task)
 
 
 def _in_order(
     executor: Executor,
-    function: Callable[..., T],
-    tasks: Iterable[tuple[Any, ...]],
+    calls: Iterable[tuple[Any, ...]],
     window: int,
     stack: ExitStack,
-) -> Iterator[T]:
-    pending: deque[Future[T]] = deque()
+) -> Iterator[Any]:
+    pending: deque[Future[Any]] = deque()
     stack.callback(lambda: [future.cancel() for future in pending])
-    for task in tasks:
-        pending.append(executor.submit(function, *task))
+    for call in calls:
+        pending.append(executor.submit(_run, *call))
         while pending and (len(pending) > window or pending[0].done()):
             yield pending.popleft().result()
     while pending:

@@ -23,7 +23,6 @@ from kernsens._types import Floats
 from kernsens._validate import integer, require_memory
 
 DISTINCT_ORDERS = len(tiles.BERNOULLI) // 2
-MOST_SPECTRAL_ORDER = 20
 
 Complexes = NDArray[np.complex128]
 
@@ -53,7 +52,7 @@ def features(order: int, x: Floats, n_frequencies: int) -> Floats:
 @lru_cache(maxsize=16)
 def frequencies(order: int, n_modes: int) -> Floats:
     """ω of the first modes, ascending."""
-    integer("the order of a Sobolev spectrum", order, 1, MOST_SPECTRAL_ORDER)
+    integer("the order of a Sobolev spectrum", order, 1, DISTINCT_ORDERS)
     require_memory(f"{n_modes:,} modes", 400 * n_modes * order**2)
     if order == 1:
         return np.pi * np.arange(1, n_modes + 1)

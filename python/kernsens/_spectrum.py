@@ -47,7 +47,7 @@ class KernelSpectrum(Result):
         return {"mode": range(1, len(self.eigenvalues) + 1), "eigenvalue": self.eigenvalues}
 
 
-@serial_blas
+@serial_blas()
 def kernel_spectrum(kernel: Kernels, x: Data, n_modes: int = 10) -> KernelSpectrum:
     """Estimate the Mercer eigenpairs of any kernel from a sample x.
 

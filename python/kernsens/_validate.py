@@ -16,6 +16,8 @@ from kernsens._types import Floats, Seed
 
 T = TypeVar("T")
 
+_OUR_FRAMES = ("kernsens", "contextlib")  # the latter wraps our functions
+
 
 class KernsensWarning(UserWarning):
     """A result is undefined or doubtful, for the reason given."""
@@ -24,7 +26,7 @@ class KernsensWarning(UserWarning):
 def warn(message: str) -> None:
     """Warn at the caller's line, however deep in the package the cause was found."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "kernsens":
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _OUR_FRAMES:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, KernsensWarning, stacklevel=level)
 

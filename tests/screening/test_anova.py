@@ -2,13 +2,13 @@ import itertools
 import math
 
 import numpy as np
-import plain
 import pytest
 import scipy.stats
-from plain import assert_close
 
 import kernsens as ks
+import plain
 from kernsens.testfunctions import ishigami
+from plain import assert_close
 
 
 def sample(n, d=4, seed=0):

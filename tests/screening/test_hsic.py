@@ -1,11 +1,11 @@
 import itertools
 
 import numpy as np
-import plain
 import pytest
-from plain import assert_close
 
 import kernsens as ks
+import plain
+from plain import assert_close
 
 SORTABLE = [
     ks.Gaussian(),

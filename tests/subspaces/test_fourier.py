@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from plain import assert_close, kernel_matrix
 
 import kernsens as ks
+from plain import assert_close, kernel_matrix
 
 
 @pytest.mark.parametrize("seed", range(25))

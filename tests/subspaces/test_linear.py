@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 import scipy.linalg
 import scipy.stats
-from plain import assert_close
 from sklearn.linear_model import BayesianRidge, LinearRegression
 
 import kernsens as ks
 from kernsens.testfunctions import borehole, ishigami, log, parabola, piston, sobol_g
+from plain import assert_close
 
 
 def runs(model=piston, n=300, seed=0):

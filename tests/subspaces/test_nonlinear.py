@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from plain import assert_close
 
 import kernsens as ks
 from kernsens.testfunctions import log, parabola, piston
+from plain import assert_close
 
 nas = ks.nonlinear_active_subspace
 

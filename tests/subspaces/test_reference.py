@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from plain import assert_close
 
 import kernsens as ks
+from plain import assert_close
 
 FOLDER = Path(__file__).parents[1] / "data" / "reference"
 CASES = json.loads((FOLDER / "subspace.json").read_text())

@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from plain import assert_close
 
 import kernsens as ks
 from kernsens.testfunctions import piston
+from plain import assert_close
 
 DATA = Path(__file__).parents[1] / "data"
 X = piston.sample(80, 0)

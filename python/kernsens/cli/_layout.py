@@ -70,7 +70,8 @@ def find_table(rows: Rows, header: bool | None) -> Layout:
         return sum(j < len(row) and is_number(row[j]) for j in numeric)
 
     def is_wide(row: list[str]) -> bool:
-        return sum(map(bool, row)) >= max(len(used) - 1, min(len(used), 2))
+        spare = len(used) > 2 or not row[0]  # an index column may have no name
+        return sum(map(bool, row)) >= len(used) - spare
 
     start = next((at for at, row in filled.items() if 2 * numbers(row) > len(numeric)), min(filled))
     wide = [at for at, row in filled.items() if at < start and is_wide(row)]

@@ -135,7 +135,6 @@ def _text(path: Path, options: Namespace, prefix: str) -> Sheet:
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
         )
     frame.index = pd.Index(
         np.setdiff1d(range(1, len(frame) + len(skipped) + 1), list(skipped))[: len(frame)]

@@ -20,7 +20,7 @@ from kernsens.screening._targets import Weighting, recorded
 from kernsens.screening.results import ANOVAResult
 
 
-@serial_blas
+@serial_blas()
 def hsic_anova(
     X: Data,
     y: Data,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kernsens._matrices import Matrices
 from kernsens._schedule import SERIAL, Scheduler
-from kernsens._types import Floats, Indices
+from kernsens._types import Indices
 from kernsens._validate import choice, integer
 from kernsens.kernels import Categorical, Kernel, Sobolev
 from kernsens.screening._columns import Columns, in_order

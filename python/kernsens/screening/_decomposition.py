@@ -99,7 +99,7 @@ def _columns(
     return inputs, analysed_outputs(output_table, output_kernel, target, per_output=False)
 
 
-@serial_blas
+@serial_blas()
 def _decompose(
     inputs: Columns,
     outputs: Columns,

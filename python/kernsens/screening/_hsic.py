@@ -19,7 +19,7 @@ from kernsens.screening._targets import Weighting, condition_weights, recorded
 from kernsens.screening.results import HSICResult
 
 
-@serial_blas
+@serial_blas()
 def hsic(
     X: Data,
     y: Data,

@@ -19,7 +19,7 @@ from kernsens.screening._variables import Variables
 from kernsens.screening.results import DependenceSpectrum
 
 
-@serial_blas
+@serial_blas()
 def dependence_spectrum(
     X: Data,
     y: Data,

@@ -29,7 +29,7 @@ _ENERGY = 0.95
 _LADLE_REPLICATES = 50
 
 
-@serial_blas
+@serial_blas()
 def active_subspace(
     X: Data = None,
     y: Data = None,

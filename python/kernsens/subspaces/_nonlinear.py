@@ -18,7 +18,7 @@ from kernsens.subspaces._tuning import FEWEST_RUNS, VARIANTS, Method, Split, tun
 from kernsens.subspaces.results import NonlinearSubspace, Reduction
 
 
-@serial_blas
+@serial_blas()
 def nonlinear_active_subspace(
     X: Data,
     y: Data = None,

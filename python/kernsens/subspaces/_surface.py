@@ -41,7 +41,7 @@ class Lazy(Generic[T]):
     def get(self) -> T:
         function, arguments = self._state
         if function is not None:
-            with serial_blas:
+            with serial_blas():
                 self._state = (None, arguments := (function(*arguments),))
         value: T = arguments[0]
         return value

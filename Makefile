@@ -1,0 +1,62 @@
+# Every target sets up what it needs in $(VENV). The install is editable: it rebuilds on import.
+PYTHON ?= python3
+VENV ?= .venv
+BUILD ?= build/$(notdir $(abspath $(VENV)))
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+BIN := $(VENV)/bin
+OTHER_BUILDS = from kernsens._loops import AVAILABLE, ISA; print(*(i for i in AVAILABLE if i != ISA))
+
+.PHONY: demo test lint bench accuracy calibration figures sanitize packaging clean
+.PRECIOUS: $(VENV)/.has-%
+
+demo: $(VENV)/.has-cli
+	$(BIN)/kernsens demo
+
+# Everything on the best instruction set, then the numerics on each other one and with bounds checks.
+test: $(VENV)/.has-test
+	$(BIN)/pytest -q
+	for isa in $$($(BIN)/python -c '$(OTHER_BUILDS)'); do \
+	  echo "KERNSENS_ISA=$$isa"; KERNSENS_ISA=$$isa $(BIN)/pytest -q -m "not host" || exit 1; \
+	done
+
+lint: $(VENV)/.has-test $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check python tests bench
+	$(BIN)/cython-lint src/*.pyx src/*.pxd python/kernsens/capi.pxd tests/capi/consumer.pyx
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise \
+	  --allowlist .ci/stubtest-allowlist kernsens
+
+# ARGS="--save before.json", then ARGS="--compare before.json"; or ARGS="-k anova".
+bench: $(VENV)/.has-bench
+	$(BIN)/pytest -q bench $(ARGS)
+
+accuracy calibration figures: $(VENV)/.has-bench
+	$(BIN)/python bench/$@.py
+
+# The tests under AddressSanitizer and UBSan, in an environment of their own. Needs gcc.
+sanitize:
+	$(MAKE) VENV=.venv-sanitize .venv-sanitize/.has-test \
+	  MESON="-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=true"
+	PATH=$(abspath .venv-sanitize/bin):$$PATH \
+	  LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(cc -print-file-name=libstdc++.so.6)" \
+	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 pytest -q -s -m "not process" $(ARGS)
+
+# An sdist, a wheel made from it and a git URL must each run the demo, outside the checkout.
+packaging:
+	.ci/packaging $(PYTHON)
+
+clean:
+	rm -rf build dist .venv .venv-*
+
+$(VENV)/.has-tools:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet "meson-python>=0.18" "Cython>=3.1" ninja
+	touch $@
+
+$(VENV)/.has-%: pyproject.toml $(VENV)/.has-tools
+	@echo "Installing kernsens[$*]. The first build takes a few minutes."
+	$(BIN)/pip install --quiet --no-build-isolation --editable ".[$*]" \
+	  --config-settings=build-dir=$(BUILD) \
+	  $(addprefix --config-settings=setup-args=,$(MESON) $(if $(filter test lint,$*),-Dchecked=true))
+	touch $@

@@ -1,0 +1,176 @@
+import itertools
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import kernsens as ks
+import plain
+from kernsens.screening._tails import chi2_mixture_tail
+from kernsens.testfunctions import ishigami
+
+TESTS = ["spectral", "gamma", "permutation", "sequential"]
+OUTPUTS = {
+    "normal": lambda z: z,
+    "skewed": lambda z: np.exp(1.5 * z),
+    "tied": np.round,
+    "rare": lambda z: z >= np.sort(z, axis=0)[-4],
+}
+
+
+@pytest.mark.parametrize("dof", [1, 3, 40])
+def test_the_tail_keeps_its_relative_accuracy(dof):
+    exact = 10.0 ** -np.array([0.05, 0.3, 1, 3, 10, 50, 250])
+    z = (scipy.stats.chi2.isf(exact, dof) - dof) / np.sqrt(2 * dof)
+    weights = np.full((len(z), dof), 1 / np.sqrt(2 * dof))
+    np.testing.assert_allclose(
+        chi2_mixture_tail(z, weights, np.ones_like(weights)), exact, rtol=0.17
+    )
+
+
+def test_the_tail_of_a_mixture():
+    x, scale = np.array([1.0, 10, 100, 1000]), np.sqrt(2 * 2 * (9 + 1))
+    exact = 1.5 * np.exp(-x / 6) - 0.5 * np.exp(-x / 2)  # of 3 χ²(2) + χ²(2)
+    tail = chi2_mixture_tail((x - 8) / scale, np.tile([3, 1] / scale, (4, 1)), np.full((4, 2), 2.0))
+    np.testing.assert_allclose(tail, exact, rtol=0.1)
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+@pytest.mark.parametrize("n", [20, 100])
+def test_the_default_holds_its_level(output, n):
+    rng, marginal, total = np.random.default_rng(n), [], []
+    for _ in range(25):
+        X, noise = rng.random((n, 41)), rng.normal(size=(n, 40))
+        Y = OUTPUTS[output](3 * X[:, :1] - 1.5 + 0.5 * noise)
+        marginal.append(ks.hsic(X[:, 1:], OUTPUTS[output](noise), per_output=True).pvalue)
+        with pytest.warns(ks.KernsensWarning, match="not positive"):
+            result = ks.hsic_anova(X, np.hstack([Y, noise]), per_output=True, stderr=False)
+        total.append(result.total_order_pvalue[:40, 1:])
+    for pvalues in np.array(marginal), np.array(total):
+        lenient = n < 100 or output == "rare"
+        assert (0 if lenient else 0.04) <= np.mean(pvalues <= 0.05) <= 0.06
+        assert (0 if lenient else 0.0003) <= np.mean(pvalues <= 0.001) <= 0.0013
+
+
+@pytest.mark.parametrize("test", ["spectral", "permutation", "sequential"])
+def test_a_binary_input_and_two_events_in_twenty_runs(test):
+    """Exactly: every placing of the events, as the inputs of one call."""
+    events = np.array([np.isin(range(20), pair) for pair in itertools.combinations(range(20), 2)]).T
+    for ones in 3, 5, 10:
+        pvalues = ks.hsic(events, np.arange(20) < ones, test=test, rng=0).pvalue
+        assert np.mean(pvalues <= 0.05) <= 0.05
+
+
+def test_a_rare_switch_that_causes_a_rare_event_is_found():
+    X = np.random.default_rng(0).random((20_000, 30)) < 0.002
+    result = ks.hsic(X, X[:, 0], workers=1)
+    assert result.selected(fwer=0.01) == ["x1"]
+
+
+@pytest.mark.parametrize("estimator", ["u", "v"])
+def test_permutation_pvalues_match_full_enumeration(estimator):
+    X, y = np.random.default_rng(3).random((7, 3)), np.arange(7.0)
+    result = ks.hsic(X, y, test="permutation", permutations=20_000, estimator=estimator, rng=0)
+    L = plain.centred(plain.product_matrix(result.output_kernels, y), estimator)
+    shuffled = np.array([L[np.ix_(p, p)] for p in itertools.permutations(range(7))])
+    for kernel, x, pvalue in zip(result.kernels, X.T, result.pvalue, strict=True):
+        values = np.tensordot(shuffled, plain.kernel_matrix(kernel, x))
+        assert pvalue == pytest.approx(np.mean(values >= values[0] - 1e-12), abs=0.012)
+
+
+def test_total_permutation_pvalues_match_full_enumeration():
+    X = np.random.default_rng(4).random((7, 3))
+    y = X[:, 0] + X[:, 1]
+    result = ks.hsic_anova(X, y, test="permutation", permutations=20_000, rng=0)
+    L = plain.centred(plain.product_matrix(result.output_kernels, y), "u")
+    k = np.array([plain.anova_kernel(ks.Sobolev(), x) for x in X.T])
+    for i, pvalue in enumerate(result.total_order_pvalue):
+        B = plain.centred(np.delete(1 + k, i, axis=0).prod(axis=0) * L, "u")
+        values = np.array(
+            [np.sum(k[i][np.ix_(p, p)] * B) for p in itertools.permutations(range(7))]
+        )
+        assert pvalue == pytest.approx(np.mean(values >= values[0] - 1e-12), abs=0.012)
+
+
+def test_a_permutation_pvalue_is_never_zero():
+    x = np.arange(25)
+    assert ks.hsic(x, x, test="permutation", permutations=100, rng=0).pvalue == [1 / 101]
+    assert ks.hsic_anova(x, x, test="permutation", permutations=100, rng=0).total_order_pvalue == [
+        1 / 101
+    ]
+
+
+@pytest.mark.parametrize("test", TESTS)
+@pytest.mark.parametrize(
+    ("kernel", "output_kernel"),
+    [
+        (ks.Gaussian(), ks.Gaussian()),
+        (ks.Sobolev(), ks.Gaussian()),
+        (ks.Gaussian(), ks.Laplace()),
+        (ks.Distance(), ks.Distance()),
+        (ks.RationalQuadratic(), ks.RationalQuadratic()),
+    ],
+)
+def test_every_route_gives_the_same_pvalues(test, kernel, output_kernel):
+    rng = np.random.default_rng(0)
+    X = rng.random((300, 4))
+    y = X[:, 0] + 2 * rng.random(300)
+    options = {"kernel": kernel, "output_kernel": output_kernel, "test": test, "rng": 1}
+    pvalues = [
+        ks.hsic(X, y, algorithm=a, **options).pvalue for a in ("pairwise", "factored", "auto")
+    ]
+    np.testing.assert_allclose(pvalues[1:], [pvalues[0]] * 2, rtol=1e-8)
+
+
+@pytest.mark.parametrize("test", TESTS[1:])
+@pytest.mark.parametrize("block_size", ["auto", 100])
+def test_all_tests_roughly_agree_on_anova(test, block_size):
+    rng = np.random.default_rng(0)
+    X = rng.random((400, 6))
+    Y = X[:, :1] + rng.random((400, 2))
+    options = {"block_size": block_size, "groups": {"pair": [4, 5]}, "rng": 0}
+    spectral, other = ks.hsic_anova(X, Y, **options), ks.hsic_anova(X, Y, test=test, **options)
+    tolerance = 0.2 if test == "sequential" else 0.1
+    np.testing.assert_allclose(
+        other.total_order_pvalue, spectral.total_order_pvalue, atol=tolerance
+    )
+    np.testing.assert_allclose(
+        other.first_order_pvalue, spectral.first_order_pvalue, atol=tolerance
+    )
+
+
+def test_only_the_total_order_test_sees_a_pure_interaction():
+    X = np.random.default_rng(0).random((1000, 5))
+    y = (X[:, 0] + X[:, 1]) % 1
+    assert ks.hsic(X, y).selected() == []
+    assert ks.hsic_anova(X, y).selected() == ["x1", "x2"]
+
+
+def test_selection_rules():
+    rng = np.random.default_rng(0)
+    X = rng.random((200, 40))
+    result = ks.hsic(X, X @ 0.9 ** np.arange(40))
+    for level in 0.01, 0.2:
+        adjusted = scipy.stats.false_discovery_control(result.pvalue)
+        assert result.selected(fdr=level) == list(np.array(result.names)[adjusted <= level])
+        holm = np.maximum.accumulate(np.sort(result.pvalue) * np.arange(40, 0, -1))
+        assert len(result.selected(fwer=level)) == np.sum(holm <= level) > 0
+    with pytest.raises(ValueError, match="not both"):
+        result.selected(0.05, fwer=0.05)
+    with pytest.raises(ValueError, match="test=None"):
+        ks.hsic(X, X[:, 0], test=None).selected()
+
+
+def test_intervals_cover():
+    rng = np.random.default_rng(0)
+    X = ishigami.sample(100_000, rng)
+    large = ks.hsic_anova(X, ishigami(X), test=None, stderr=False)
+    truth, covered = np.pad([large.first_order, large.total_order], ((0, 0), (0, 3))), []
+    for _ in range(300):
+        X = rng.uniform(-np.pi, np.pi, (400, 6))
+        r = ks.hsic_anova(X, ishigami(X[:, :3]), test=None)
+        errors = np.abs([r.first_order, r.total_order] - truth)
+        covered.append(errors < 1.96 * np.array([r.first_order_stderr, r.total_order_stderr]))
+    coverage = np.mean(covered, axis=0)
+    assert coverage.min() >= 0.92
+    assert coverage[:, :3].max() <= 0.98
