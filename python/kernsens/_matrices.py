@@ -111,10 +111,10 @@ class Matrices:
         return Matrices(terms, np.array([0, len(terms)]), np.concatenate(slots))
 
     def reordered(self, orders: Indices) -> "Matrices":
-        """A copy of the only matrix for each row of `orders`."""
+        """A copy of the only matrix on the runs that each row of `orders` lists."""
         terms = np.tile(self.terms, len(orders))
         terms["slot"] += np.repeat(np.arange(len(orders)) * len(self.slots), len(self.terms))
-        slots = self.slots[:, orders].transpose(1, 0, 2).reshape(-1, self.n)
+        slots = self.slots[:, orders].transpose(1, 0, 2).reshape(-1, orders.shape[1])
         return Matrices(terms, np.arange(len(orders) + 1) * len(self.terms), slots)
 
     def shifted(self, offsets: Floats) -> "Matrices":

@@ -168,6 +168,9 @@ def _as_column(column: Any, place: str) -> tuple[NDArray[Any], tuple[Any, ...] |
     declared = str(getattr(column, "dtype", "")).lower().startswith(("categor", "enum"))
     if hasattr(column, "isna") and (declared or column.dtype.kind not in "fiu"):  # pandas
         refuse_missing(place, np.asarray(column.isna()))
+        if declared:
+            numbered, labels = column.factorize(sort=True)
+            return numbered, tuple(labels)
     elif isinstance(column, np.ma.MaskedArray):
         refuse_missing(place, np.ma.getmaskarray(column))
     values = _as_array(column, place)

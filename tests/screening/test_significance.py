@@ -67,6 +67,23 @@ def test_a_rare_switch_that_causes_a_rare_event_is_found():
     assert result.selected(fwer=0.01) == ["x1"]
 
 
+@pytest.mark.parametrize("block_size", ["auto", 200])
+def test_the_fallback_for_rare_events_equals_the_exact_test(block_size):
+    """Two of the three events have the switch on, which a tenth of the runs do."""
+    switch, events = np.arange(1000) < 100, np.isin(range(1000), [0, 1, 500])
+    exact = scipy.stats.hypergeom(1000, 100, 3).sf(1)
+    options = {"permutations": 20_000, "rng": 0}
+    pvalues = [ks.hsic(switch, events, rng=seed).pvalue[0] for seed in range(40)]
+    assert np.mean(pvalues) == pytest.approx(exact, rel=0.2)
+    total = ks.hsic_anova(switch, events, block_size=block_size, **options).total_order_pvalue[0]
+    assert exact / 2 < total < 3 * exact
+
+
+def test_blocks_do_not_hide_the_cause_of_a_rare_event():
+    X = np.random.default_rng(0).random((50_000, 4))
+    assert ks.hsic_anova(X, X[:, 0] > 0.9997, block_size=500).selected(fwer=0.01) == ["x1"]
+
+
 @pytest.mark.parametrize("estimator", ["u", "v"])
 def test_permutation_pvalues_match_full_enumeration(estimator):
     X, y = np.random.default_rng(3).random((7, 3)), np.arange(7.0)

@@ -83,7 +83,7 @@ def hsic_anova(
         analysis = Analysis(plan, samples, estimator, testing, stderr, scheduler)
         hsic[which] = analysis.hsic() * output_weights(samples)[:, None]
         if test:
-            pvalues[which] = np.hstack([analysis.first_pvalues(), analysis.total_pvalues()])
+            pvalues[which] = analysis.pvalues()
         if stderr:
             errors[which] = analysis.standard_errors()
 

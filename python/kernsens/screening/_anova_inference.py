@@ -10,11 +10,12 @@ from kernsens._schedule import Scheduler
 from kernsens._types import Floats, Indices
 from kernsens.screening._anova_sums import Sums, averaged, block_sums, permuted_totals
 from kernsens.screening._blocks import ALL_PAIRS_RUNS, Design
+from kernsens.screening._events import Events
 from kernsens.screening._marginal import NotFactorableError, analyse, summarise_for
-from kernsens.screening._permutation import Draws
-from kernsens.screening._samples import Sample, Scalars
+from kernsens.screening._permutation import Draws, Statistics
+from kernsens.screening._samples import Sample
 from kernsens.screening._significance import Test, marginal_pvalues
-from kernsens.screening._tails import gamma_pvalues, needs_permutations, spectral_pvalues, z_scores
+from kernsens.screening._tails import gamma_pvalues, needs_permutations, peakedness, spectral_pvalues, z_scores
 
 
 class Analysis:
@@ -51,7 +52,7 @@ class Analysis:
 
     def _analyse_marginals(self, algorithm: str, rows: Indices | None = None) -> None:
         """First-order HSIC is marginal HSIC with the kernels k_i."""
-        samples = [s if rows is None else s.take(rows) for s in self._outputs]
+        samples = [s if rows is None else next(s.split([rows])) for s in self._outputs]
         self._inputs = replace(self._plan.columns, rows=rows)
         self._sides = [summarise_for(s, algorithm, self._d, self._scheduler) for s in samples]
         self._marginal = analyse(
@@ -68,11 +69,19 @@ class Analysis:
         gain = exact - hsic[:, : self._d]
         return hsic + np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
 
-    def first_pvalues(self) -> Floats:
+    def pvalues(self) -> Floats:
+        """First-order, then total."""
         options = self._test, self._estimator, "auto", self._scheduler
-        return marginal_pvalues(self._marginal, self._inputs, self._sides, *options)
+        first = marginal_pvalues(self._marginal, self._inputs, self._sides, *options)
+        total = self._total_pvalues()
+        if self._plan.blocks > 1:
+            # Blocks see few of the pairs, so they miss weak effects and rare events that the
+            # first-order test finds. Either may reject; Šidák's correction pays for the two tries.
+            least = np.minimum(first, total)
+            total = least * (2 - least)
+        return np.hstack([first, total])
 
-    def total_pvalues(self) -> Floats:
+    def _total_pvalues(self) -> Floats:
         """For the hypothesis that an input is independent of the output and the other inputs."""
         sums = self._sums if self._estimator == "u" else self._sum("u", True)
         x, y, n = self._marginal.inputs, self._marginal.outputs, self._marginal.n
@@ -87,25 +96,32 @@ class Analysis:
 
         def asymptotic() -> Floats:
             if self._test.name == "spectral":
-                return spectral_pvalues(z, x, y, n, share, self._plan.blocks)
+                # A rare event leaves most blocks without a pair of its runs, and so without a say.
+                runs_per_block = self._plan.block_size / peakedness(y, n)
+                copies = np.maximum(self._plan.blocks * np.minimum(runs_per_block**2, 1), 1)
+                return spectral_pvalues(z, x, y, n, share, copies)
             norms = np.outer(y.norm, x.norm)  # a Gamma law of the same shape as the first-order one
             mean = z_scores(np.outer(y.trace, x.trace), 2 * norms / self._plan.blocks)
             return gamma_pvalues(z + mean, mean, np.isfinite(z) * 1.0)
 
         def permuted(wanted: NDArray[np.bool_]) -> Floats:
-            singles = [
-                sample.subset([o]) if isinstance(sample, Scalars) else sample
-                for sample in self._outputs
-                for o in range(sample.shape[0])
-            ]
-            return np.array([
-                self._test.count(partial(self._permuted_totals, output), row, np.sqrt(spread))
-                for output, row, spread in zip(singles, wanted, variance, strict=True)
-            ])  # fmt: skip
+            pvalues = np.ones(z.shape)
+            singles = [(sample, o) for sample in self._outputs for o in range(sample.shape[0])]
+            for row in np.flatnonzero(wanted.any(axis=1)).tolist():
+                sample, o = singles[row]
+                statistics = self._permuted(sample.subset([o]))
+                pvalues[row] = self._test.count(statistics, wanted[row], np.sqrt(variance[row]))
+            return pvalues
 
         effective_runs = round(self._plan.block_size * self._plan.blocks**0.5)
         doubtful = needs_permutations(x, y, n, effective_runs)
         return self._test.pvalues(z, asymptotic, doubtful, permuted)
+
+    def _permuted(self, output: Sample) -> Statistics:
+        if self._test.name == "spectral" and (events := Events.of(output)):
+            at = self._plan.inputs_at
+            return lambda active, draws: events.statistics(at, True, active, draws) / events.n**2
+        return partial(self._permuted_totals, output)
 
     def _permuted_totals(self, output: Sample, active: Indices, draws: Draws) -> Floats:
         blocks = self._plan.map(permuted_totals, [output], self._scheduler, active, draws)

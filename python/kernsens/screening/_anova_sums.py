@@ -1,5 +1,6 @@
 """The sums of HSIC-ANOVA over one block of runs."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from kernsens._matrices import Matrices
 from kernsens._schedule import SERIAL, Scheduler
 from kernsens._types import Floats, Indices
 from kernsens.screening._blocks import Block
+from kernsens.screening._events import products_without
 from kernsens.screening._moments import tiled_moments
 from kernsens.screening._pairwise import column_sums, pair_sums
 from kernsens.screening._permutation import Draws, over_draws
@@ -58,16 +60,14 @@ def averaged(blocks: list[Sums]) -> Sums:
 def permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws: Draws) -> Floats:
     """(active inputs, draws): ⟨Ã, B̃⟩ with A = k_i shuffled and B = P₋ᵢ ∘ L̃, for one output."""
     inputs, output = block.matrices("u", scheduler)
-    n, d = inputs.n, inputs.count
-    factors = Matrices.concatenate([inputs.shifted(np.full((d, n), 0.5)), output])
-    draws = draws._replace(seed=(*draws.seed, 2, block.number))
+    n, without = inputs.n, products_without(inputs, output)
+    draws = replace(draws, seed=(*draws.seed, 2, block.number))
     statistics = []
     for i in active:
         own = inputs.select(i)
         own = own.shifted(tiled_moments(own, scheduler).offsets("u"))
-        others = factors.combine([[j for j in range(d + 1) if j != i]])
         seconds = n * n / 2 * own.seconds_per_entry
-        statistics.append(over_draws(_shuffled, (own, others), draws, n, seconds, scheduler, 256))
+        statistics.append(over_draws(_shuffled, (own, without(i)), draws, n, seconds, scheduler, 256))
     return np.concatenate(statistics) / divisor(n, "u")
 
 

@@ -16,7 +16,7 @@ from kernsens.kernels import Categorical, Kernel, Sobolev
 from kernsens.screening._columns import Columns, in_order
 from kernsens.screening._independence import DependentInputsError, dependent_pairs
 from kernsens.screening._moments import tiled_moments
-from kernsens.screening._samples import Sample, Scalars, read_scalars
+from kernsens.screening._samples import Sample, read_scalars
 from kernsens.screening._variables import summarise
 
 T = TypeVar("T")
@@ -55,9 +55,10 @@ class _Stored(NamedTuple):
     codes: NDArray[np.unsignedinteger[Any]] | None
     kernels: list[Kernel]
 
-    def take(self, rows: Indices) -> Matrices:
-        assert self.codes is not None
-        places = np.repeat(self.codes.take(rows, axis=1), 2, axis=0)
+    def take(self, rows: slice | Indices) -> Matrices:
+        if self.codes is None:
+            return self.matrices.take(rows)
+        places = np.repeat(self.codes[:, rows], 2, axis=0)
         return replace(self.matrices, slots=np.take_along_axis(self.matrices.slots, places, axis=1))
 
 
@@ -70,7 +71,7 @@ class Design:
     rows: list[Indices]  # of each block; empty for all pairs
     dependent_groups: list[int]
     _stored: list[_Stored]
-    _members: list[Indices]  # where each variable's columns are among the stored ones
+    _members: list[list[int]]  # where each variable's columns are among the stored ones
 
     @property
     def blocks(self) -> int:
@@ -89,7 +90,7 @@ class Design:
     ) -> list[T]:
         """function(block, scheduler, *arguments) for each block. Blocks are tasks, if several."""
         if not self.rows:
-            whole = self._block(0, [part.matrices for part in self._stored], outputs)
+            whole = Block(0, self.inputs_at(slice(None)), outputs, self.dependent_groups)
             return [function(whole, scheduler, *arguments)]
         tasks = ((block, SERIAL, *arguments) for block in self._each_block(outputs))
         seconds = 2e-10 * self.columns.n * self.block_size * self.columns.count
@@ -97,22 +98,15 @@ class Design:
             function, tasks, count=self.blocks, seconds=seconds, label="Blocks of runs", blas=True
         )
 
-    def _each_block(self, outputs: list[Sample]) -> Iterator[Block]:
-        unsorted = [
-            s.in_run_order(s.ascending) if isinstance(s, Scalars) else None for s in outputs
-        ]
-        for number, rows in enumerate(self.rows):
-            taken = [
-                s.with_values(values[:, rows])
-                if isinstance(s, Scalars) and values is not None
-                else s.take(rows)
-                for s, values in zip(outputs, unsorted, strict=True)
-            ]
-            yield self._block(number, [part.take(rows) for part in self._stored], taken)
+    def inputs_at(self, rows: slice | Indices) -> Matrices:
+        """The zero-mean kernels k_i."""
+        columns = Matrices.concatenate([part.take(rows) for part in self._stored])
+        return columns.combine(self._members, "compose")
 
-    def _block(self, number: int, parts: list[Matrices], outputs: list[Sample]) -> Block:
-        inputs = Matrices.concatenate(parts).combine(self._members, "compose")
-        return Block(number, inputs, outputs, self.dependent_groups)
+    def _each_block(self, outputs: list[Sample]) -> Iterator[Block]:
+        parts = zip(*(sample.split(self.rows) for sample in outputs), strict=True)
+        for number, (rows, taken) in enumerate(zip(self.rows, parts, strict=True)):
+            yield Block(number, self.inputs_at(rows), list(taken), self.dependent_groups)
 
 
 def design(
@@ -139,7 +133,7 @@ def design(
     )
     kernels = in_order(batches, [part.kernels for part in stored])
     places = np.argsort(np.concatenate(batches))
-    members = [places[list(member)] for member in columns.members]
+    members = [places[list(member)].tolist() for member in columns.members]
     return Design(columns, tuple(kernels), rows, dependent_groups, stored, members)
 
 

@@ -62,16 +62,18 @@ class Columns:
         members = tuple((j,) for j in range(self.table.d))
         return replace(self, members=members, names=self.table.names)
 
-    def batches(self) -> list[list[int]]:
-        """The variables in sets that can be handled at once: like single columns, or one group."""
+    def batches(self, shared: bool = True) -> list[list[int]]:
+        """The variables in sets that can be handled at once: like single columns, or one group.
+
+        `shared` asks for several even from a small table, so that threads can share them.
+        """
         alike: dict[object, list[int]] = {}
         for v, (j, *others) in enumerate(self.members):
             weight = self.anova_weights and self.anova_weights[j]
             alike.setdefault(v if others else (self.kernels[j], weight), []).append(v)
-        # Several batches even for a small table, so that threads can share it.
-        size = max(
-            min(_BATCH_VALUES, max(self.table.n * self.count // 4, 2**13)) // self.table.n, 1
-        )
+        n = self.table.n
+        values = min(max(n * self.count // 4, 2**13), _BATCH_VALUES) if shared else 4 * _BATCH_VALUES
+        size = max(values // n, 1)
         return [run[i : i + size] for run in alike.values() for i in range(0, len(run), size)]
 
 

@@ -92,14 +92,16 @@ def analyse(
         sides = [side.with_factors() if has_factor(side.variables) else side for side in sides]
 
     batches = inputs.batches()
-    alone = [b for b in batches if not _is_quick(inputs, b)]  # these share out their own pairs
-    quick = [b for b in batches if _is_quick(inputs, b)]
+    slow = [b for b in batches if not _is_sortable(inputs, b)]
+    alone = slow if len(slow) == 1 else []  # which then shares out its own pairs
+    quick = [b for b in batches if b not in alone]
     done = pool.map(
         _batch,
         ((inputs.select(b), sides, request, SERIAL) for b in quick),
         count=len(quick),
-        seconds=n * inputs.count * (_READ_SECONDS + 2e-8 * q),
+        seconds=n * inputs.count * (_READ_SECONDS + 2e-8 * q + bool(slow) * n * _ENTRY_SECONDS),
         label="Inputs",
+        blas=True,
     ) + [_batch(inputs.select(b), sides, request, pool) for b in alone]
     batches = quick + alone
 
@@ -155,7 +157,7 @@ def kernels_by_variable(sample: Sample) -> list[list[Kernel]]:
     return [sample.kernels] if isinstance(sample, Product) else [[k] for k in sample.kernels]
 
 
-def _is_quick(inputs: Columns, batch: list[int]) -> bool:
+def _is_sortable(inputs: Columns, batch: list[int]) -> bool:
     first, *others = inputs.members[batch[0]]
     return not others and is_sortable(inputs.kernels[first])
 

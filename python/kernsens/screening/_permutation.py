@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,8 @@ _TIE = 1e-7  # statistics this close, in standard deviations under the null, cou
 _DENSE_RANK = 64
 
 
-class Draws(NamedTuple):
+@dataclass(frozen=True)
+class Draws:
     """Some of an endless, repeatable series of permutations. Number 0 is the identity."""
 
     seed: tuple[int, ...]
@@ -150,8 +151,14 @@ class Permuted:
         n, count = self.inputs.n, self.inputs.count + 1
         if self._dense is None and seconds_without > 4 * count * (4e-4 + 1e-7 * n) and n <= 2**16:
             both = Matrices.concatenate([self.inputs.centred("v"), self.output.centred("v")])
-            self._dense = dense_factors(both, _DENSE_RANK) or []
+            self._dense = list(map(_compressed, dense_factors(both, _DENSE_RANK) or []))
         return self._dense
+
+
+def _compressed(factor: Floats) -> Floats:
+    """Without the modes that change a statistic by less than the tolerance for ties."""
+    values, vectors = np.linalg.eigh(factor @ factor.T)
+    return vectors[:, values > _TIE / 10 * values.max(initial=0)].T @ factor
 
 
 def _by_pairs(inputs: Matrices, output: Matrices, estimator: str, draws: Draws) -> Floats:

@@ -1,7 +1,7 @@
 """Reads a batch of columns: sorts it, maps it to [0, 1] if need be, and standardises it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,10 +67,6 @@ class Scalars:
             offsets[discrete] = ordering.unsort(own, self.order[discrete])
         return Matrices.of(self.kernel._form(), values, self.weight * offsets, self.weight)
 
-    def with_values(self, values: Floats) -> "Scalars":
-        order, ascending = ordering.sort(np.ascontiguousarray(values))
-        return replace(self, ascending=ascending, order=order)
-
     def subset(self, which: Sequence[int] | Indices) -> "Scalars":
         kernels = [self.kernels[j] for j in which]
         return Scalars(self.kernel, self.ascending[which], self.order[which], self.weight, kernels)
@@ -78,8 +74,12 @@ class Scalars:
     def seconds_per_entry(self) -> float:
         return len(self.order) * form_seconds(self.kernel._form())
 
-    def take(self, rows: Indices) -> "Scalars":
-        return self.with_values(self.in_run_order(self.ascending)[:, rows])
+    def split(self, blocks: Iterable[Indices]) -> Iterator["Scalars"]:
+        """On each of some sets of runs."""
+        values = self.in_run_order(self.ascending)
+        for rows in blocks:
+            order, ascending = ordering.sort(values.take(rows, axis=1))
+            yield replace(self, ascending=ascending, order=order)
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,11 @@ class Product:
     def seconds_per_entry(self) -> float:
         return self.matrix.seconds_per_entry
 
-    def take(self, rows: Indices) -> "Product":
-        return replace(self, matrix=self.matrix.take(rows))
+    def subset(self, which: Sequence[int] | Indices) -> "Product":
+        return self
+
+    def split(self, blocks: Iterable[Indices]) -> Iterator["Product"]:
+        return (replace(self, matrix=self.matrix.take(rows)) for rows in blocks)
 
 
 Sample = Scalars | Product
@@ -113,7 +116,7 @@ Sample = Scalars | Product
 def read(columns: Columns) -> Sample:
     """One of `Columns.batches`."""
     sample = _read_product(columns) if columns.count < columns.table.d else read_scalars(columns)
-    return sample if columns.rows is None else sample.take(columns.rows)
+    return sample if columns.rows is None else next(sample.split([columns.rows]))
 
 
 def read_scalars(columns: Columns, siblings: int = 1) -> Scalars:

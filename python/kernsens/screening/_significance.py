@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from kernsens._schedule import Scheduler
 from kernsens._types import Floats, Seed
 from kernsens._validate import choice, integer, seed_from
 from kernsens.screening._columns import Columns
+from kernsens.screening._events import Events
 from kernsens.screening._marginal import Marginal, summarise_for
 from kernsens.screening._permutation import Permuted, Statistics, permutation_pvalues
 from kernsens.screening._samples import read
@@ -100,14 +102,19 @@ def marginal_pvalues(
         pvalues = np.ones(z.shape)
         singles = [side.subset([o]) for side in outputs for o in range(side.count)]
         statistic = "u" if test.name == "spectral" else estimator
-        for batch in inputs.batches():
-            if wanted[:, batch].any():
-                sample = read(inputs.select(batch))
-                variables = summarise_for(sample, algorithm, test.permutations, scheduler)
-                for o, output in enumerate(singles):
-                    statistics = Permuted(variables, output, statistic, algorithm, scheduler)
-                    null_sd = np.sqrt(variance[o, batch])
-                    pvalues[o, batch] = test.count(statistics, wanted[o, batch], null_sd)
+        for batch in inputs.batches(shared=False):
+            if not wanted[:, batch].any():
+                continue
+            sample = read(inputs.select(batch))
+            variables = summarise_for(sample, algorithm, test.permutations, scheduler)
+            for o in np.flatnonzero(wanted[:, batch].any(axis=1)).tolist():
+                statistics: Statistics
+                if test.name == "spectral" and (events := Events.of(singles[o].sample)):
+                    statistics = partial(events.statistics, variables.centred("u").take, False)
+                else:
+                    statistics = Permuted(variables, singles[o], statistic, algorithm, scheduler)
+                null_sd = np.sqrt(variance[o, batch])
+                pvalues[o, batch] = test.count(statistics, wanted[o, batch], null_sd)
         return pvalues
 
     return test.pvalues(z, asymptotic, needs_permutations(x, y, n, n), permuted)

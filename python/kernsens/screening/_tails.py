@@ -10,7 +10,8 @@ from kernsens.screening._variables import MODES, Profile
 
 # Limits of the asymptotic tail, and the skewness of a sum over few pairs; see bench/calibration.py.
 _FEWEST_RUNS = 20
-_MOST_PEAKEDNESS = 0.1
+_TAME = 4.0
+_MOST_PEAKEDNESS = 0.06
 _SKEW = 0.5
 
 
@@ -31,7 +32,7 @@ def peakedness(profile: Profile, n: int) -> Floats:
 
 def needs_permutations(inputs: Profile, outputs: Profile, n: int, runs: int) -> NDArray[np.bool_]:
     """(outputs, inputs): where a few runs, or pairs of runs, would dominate the statistic."""
-    x, y = (np.maximum(peakedness(side, n) - 3, 0) for side in (inputs, outputs))
+    x, y = (np.maximum(peakedness(side, n) - _TAME, 0) for side in (inputs, outputs))
     return (np.outer(y, x) > _MOST_PEAKEDNESS * runs) | (runs < _FEWEST_RUNS)
 
 
@@ -41,12 +42,12 @@ def spectral_pvalues(
     outputs: Profile,
     n: int,
     share: Floats | float = 1.0,
-    copies: int = 1,
+    copies: Floats | float = 1.0,
 ) -> Floats:
     """The tail at z of Σ λ_j μ_k (χ² − 1), scaled to unit variance.
 
     The leading modes carry `share` of the variance that is theirs. All else is one more χ², as
-    skewed as a sum over so few pairs can be. `copies` independent such sums are averaged.
+    skewed as a sum over so few pairs can be. Each output averages `copies` independent such sums.
     """
     y_peak, x_peak = peakedness(outputs, n), peakedness(inputs, n)
     if (lattice := np.outer(outputs.binary, inputs.binary)).any():  # Yates's correction
@@ -62,8 +63,10 @@ def spectral_pvalues(
         dof = np.ones((len(modes), MODES**2 + 1))
         dof[:, -1] = rest_dof[rows].ravel()
         rest = np.sqrt(np.maximum(1 - np.vecdot(modes, modes), 0) / dof[:, -1])
-        weights = np.column_stack([modes, rest]) / np.sqrt(2 * copies)
-        pvalues[rows].flat = chi2_mixture_tail(z[rows].ravel(), weights, dof * copies)
+        repeats = np.repeat(np.broadcast_to(copies, len(z))[rows], z.shape[1])[:, None]
+        weights = np.column_stack([modes, rest]) / np.sqrt(2 * repeats)
+        tails = chi2_mixture_tail(z[rows].ravel(), weights, dof * repeats)
+        pvalues[rows] = tails.reshape(-1, z.shape[1])
     return pvalues
 
 

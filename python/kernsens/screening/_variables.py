@@ -21,7 +21,7 @@ from kernsens.screening._moments import (
 from kernsens.screening._samples import Product, Sample, Scalars
 
 MODES = 8  # eigenvalues kept per kernel for the spectral test
-_QUANTILES = 32
+_QUANTILES = 24
 _PRODUCT_POINTS = 160
 _FACTOR_TOLERANCE = 1e-12
 _FACTOR_BYTES = 2**31
@@ -70,7 +70,7 @@ class Variables:
         return self.sample.in_run_order(values) if self.sortable else values
 
     def subset(self, which: Sequence[int] | Indices) -> "Variables":
-        if len(which) == self.count or isinstance(self.sample, Product):
+        if len(which) == self.count:
             return self
         moments = Moments(*(field[which] for field in self.moments))
         dense = self.dense and [self.dense[j] for j in which]
