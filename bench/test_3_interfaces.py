@@ -1,0 +1,62 @@
+import subprocess
+import sys
+
+import compiling
+import numpy as np
+import pandas as pd
+import peers
+import pytest
+
+import kernsens as ks
+
+
+def command(*arguments):
+    return lambda: subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
+
+
+@pytest.mark.parametrize(("suffix", "n"), [("parquet", 10**6), ("csv", 10**5)])
+def test_a_large_file(race, tmp_path, suffix, n):
+    X, y = peers.sample(n, 100)
+    path, frame = tmp_path / f"runs.{suffix}", pd.DataFrame(X).add_prefix("x").assign(y=y)
+    getattr(frame, f"to_{suffix}")(path, index=False)
+    script = f"import pandas, kernsens; f = pandas.read_{suffix}({str(path)!r}); y = f.pop('y')"
+    race.within(
+        f"`kernsens screen --method hsic`, {n:,} × 100, {suffix}",
+        command("-m", "kernsens", "screen", path, "-y", "y", "--method", "hsic"),
+        "a script of pandas and `hsic`", command("-c", f"{script}; kernsens.hsic(f, y)"), 1.3,
+    )  # fmt: skip
+
+
+def test_help(race):
+    race.within("`kernsens --help`", command("-m", "kernsens", "--help"), "importing NumPy", command("-c", "import numpy"))
+
+
+def test_a_data_frame(race):
+    X, y = peers.sample(10**5, 50)
+    frame = pd.DataFrame(X)
+    race.within("`hsic` of a frame, n = 10⁵, d = 50", lambda: ks.hsic(frame, y), "an array", lambda: ks.hsic(X, y), 1.3)
+
+
+@pytest.fixture(scope="module")
+def capi(tmp_path_factory):
+    return compiling.consumer(tmp_path_factory.mktemp("consumer"))
+
+
+@pytest.mark.parametrize("name", ["hsic", "hsic_anova", "Fourier"])
+def test_a_small_call_from_c(race, capi, name):
+    (X, y), repeats = peers.sample(30, 3), 1000
+    f = ks.FourierFeatures.sample(3, 32, rng=0)
+
+    def fourier():
+        phases = X @ f.weights.T + f.bias
+        jacobians = np.sin(phases)[..., None] * f.weights
+        return np.cos(phases), jacobians @ np.linalg.solve(jacobians.mT @ jacobians, X[..., None])
+
+    work, peer = {
+        "hsic": (lambda: capi.hsic(0, np.full(3, 0.3), X, y, 1, True, True, repeats), lambda: peers.hsic(X, y)),
+        "hsic_anova": (lambda: capi.hsic_anova(1, 1, X, y, 1, True, repeats), lambda: peers.anova(X, y)),
+        "Fourier": (lambda: capi.fourier(f.weights, f.bias, 1, X, X[:, None], repeats), fourier),
+    }[name]
+    theirs, ours = race.best(peer), race.ours(work) / repeats
+    what = "the three Fourier functions, D = 32" if name == "Fourier" else f"`{name}`"
+    race.record(f"C API, {what}, n = 30, d = 3", ours, f"NumPy, {theirs * 1e6:.3g} µs", theirs / ours, 2, unit="× faster")
