@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import threadpoolctl
+from markdown_tables import markdown_table
 
 from kernsens._loops import ISA
 
@@ -42,8 +43,8 @@ class Race:
 
     @staticmethod
     def best(work):
-        first = once(work)
-        return first if first > 10 else min(first, *(once(work) for _ in range(repeats(first))))
+        first = once(work)  # which may include compiling
+        return first if first > 30 else min(first, *(once(work) for _ in range(repeats(first))))
 
     def ours(self, work):
         time.sleep(0.2)  # a peer's BLAS threads spin for a while after their work
@@ -87,7 +88,6 @@ def pytest_terminal_summary(terminalreporter, config):
         rows = {name: [*row, earlier.get(name, [""] * 3)[2]] for name, row in rows.items()}
     kernels = {info.get("architecture") for info in threadpoolctl.threadpool_info()} - {None}
     terminalreporter.write_line(f"\nInstruction set {ISA}; BLAS kernels {', '.join(kernels)}\n")
-    for cells in header, ["---"] * len(header), *([name, *row] for name, row in rows.items()):
-        terminalreporter.write_line(f"| {' | '.join(cells)} |")
+    terminalreporter.write_line(markdown_table(header, [[name, *row] for name, row in rows.items()]))
     if path := config.getoption("--save"):
         path.write_text(json.dumps(ROWS, indent=1))

@@ -34,11 +34,12 @@ def test_anova_on_two_threads(race):
 
 def test_two_callers(race):
     def call(_=None):
-        ks.hsic(*sample(200_000, 10), workers=1)
+        for _ in range(4):
+            ks.hsic(*sample(200_000, 10), workers=1)
 
     with ThreadPoolExecutor(2) as pool:
         race.faster(
-            "two callers of `hsic`, n = 200,000, d = 10", lambda: list(pool.map(call, range(2))),
+            "two callers, 4 × `hsic` each, n = 200,000, d = 10", lambda: list(pool.map(call, range(2))),
             "one after the other", call, 1.8, scale=2,
         )  # fmt: skip
 

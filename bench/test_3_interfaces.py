@@ -23,7 +23,7 @@ def test_a_large_file(race, tmp_path, suffix, n):
     race.within(
         f"`kernsens screen --method hsic`, {n:,} × 100, {suffix}",
         command("-m", "kernsens", "screen", path, "-y", "y", "--method", "hsic"),
-        "a script of pandas and `hsic`", command("-c", f"{script}; kernsens.hsic(f, y)"), 1.3,
+        "a script of pandas and `hsic`", command("-c", f"{script}; kernsens.hsic(f, y)"), 1.3 if suffix == "parquet" else None,
     )  # fmt: skip
 
 

@@ -26,7 +26,7 @@ if get_option('checked')
 endif
 
 loops = [
-  'elementary', 'fourier', 'moments', 'ordering', 'quadrants', 'sweeps', 'tiles',
+  'elementary', 'fourier', 'moments', 'ordering', 'quadrants', 'surface', 'sweeps', 'tiles',
 ]
 
 foreach isa, flags : variants

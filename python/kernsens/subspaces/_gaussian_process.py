@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsens._eigen import eigenpairs
+from kernsens._loops import surface
 from kernsens._lowrank import pivoted_cholesky
 from kernsens._matrices import Matrices
 from kernsens._schedule import checkpoint, spans
@@ -49,7 +50,8 @@ class GaussianProcess:
     noise: Floats  # (q,): the variance of a run about the surface
 
     def mean(self, x: Floats) -> Floats:
-        return np.concatenate([k.T @ self.coefficients for _, k in self._blocks(x)]) + self.level
+        arrays = x, self.centre, self.metric, self.landmarks, self.coefficients, self.level
+        return surface.mean(*map(np.ascontiguousarray, arrays))
 
     def variance(self, x: Floats) -> Floats:
         """Of the surface itself, without the noise."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsens._result import Columns, Result, plain
-from kernsens._schedule import Scheduler, spans
+from kernsens._schedule import Scheduler, checkpoint, spans
 from kernsens._table import Table
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import floats, integer, require_memory
@@ -34,14 +34,13 @@ class Reduction(NamedTuple):
         return self.features._seconds("cosines") if self.features else 1e-9 * self.domain.d
 
     def __call__(self, table: Table) -> Floats:
+        if self.features is None:
+            return self.domain.projected(table.by_row(), self.directions)
         out = np.empty((table.n, self.directions.shape[1]))
         for rows in spans(table.n, max(BLOCK_VALUES // len(self.directions), 64)):
-            x = table.by_row(rows)
-            if self.features is None:
-                out[rows] = self.domain.projected(x, self.directions)
-            else:
-                cosines = self.features._evaluate("cosines", self.domain.scaled(x))
-                out[rows] = cosines @ self.directions
+            checkpoint()
+            cosines = self.features._evaluate("cosines", self.domain.scaled(table.by_row(rows)))
+            out[rows] = cosines @ self.directions
         return out
 
 
@@ -151,13 +150,13 @@ class Subspace(Result):
         self, X: Data, then: Callable[[Floats], Floats] | None, width: int, scheduler: Scheduler
     ) -> Floats:
         table, reduction = self._domain.match(X), self._reduction()
-        seconds = reduction.seconds + (then is not None) * 2e-8 * self.dim**2
+        seconds = reduction.seconds + (then is not None) * 5e-9 * self.dim**3
         out = np.empty((table.n, width))
         try:
             scheduler.fill(
                 out,
                 _fill,
-                spans(table.n, max(min(int(4e-3 / seconds), 2**16), 64)),
+                spans(table.n, max(int(1e-3 / seconds), 256)),
                 lambda rows: (table.take(rows), reduction, then),
                 seconds=seconds * table.n,
                 label="New points",

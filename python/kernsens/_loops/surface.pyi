@@ -1,0 +1,10 @@
+from kernsens._types import Floats
+
+def mean(
+    x: Floats,
+    centre: Floats,
+    metric: Floats,
+    landmarks: Floats,
+    coefficients: Floats,
+    level: Floats,
+) -> Floats: ...
