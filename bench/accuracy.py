@@ -1,14 +1,18 @@
 """Prints the table of docs/accuracy.md: the error of one active variable on fresh points."""
 
 import numpy as np
-from markdown_tables import markdown_table
 
 import kernsens as ks
 from kernsens.testfunctions import Model, borehole, ishigami, log, parabola, piston, sobol_g
+from markdown_tables import markdown_table
 
 REPEATS, RUNS, TEST_RUNS = 10, 1500, 3000
 # AS and NAS as published for this setting, by the uncentred error.
-PUBLISHED = {parabola: (0.076314, 0.037359), log: (0.038513, 0.031320), piston: (0.080755, 0.076236)}
+PUBLISHED = {
+    parabola: (0.076314, 0.037359),
+    log: (0.038513, 0.031320),
+    piston: (0.080755, 0.076236),
+}
 
 
 def cube(name, formula, d, low, high):
@@ -23,10 +27,24 @@ def wing_weight(x):
     area, fuel, aspect, sweep, pressure, taper, thickness, load, gross, paint = x
     cosine = np.cos(sweep * np.pi / 180)
     shape = (aspect / cosine**2) ** 0.6 * taper**0.04 * (100 * thickness / cosine) ** -0.3
-    return 0.036 * area**0.758 * fuel**0.0035 * pressure**0.006 * shape * (load * gross) ** 0.49 + area * paint
+    return (
+        0.036 * area**0.758 * fuel**0.0035 * pressure**0.006 * shape * (load * gross) ** 0.49
+        + area * paint
+    )
 
 
-WING = [(150, 200), (220, 300), (6, 10), (-10, 10), (16, 45), (0.5, 1), (0.08, 0.18), (2.5, 6), (1700, 2500), (0.025, 0.08)]
+WING = [
+    (150, 200),
+    (220, 300),
+    (6, 10),
+    (-10, 10),
+    (16, 45),
+    (0.5, 1),
+    (0.08, 0.18),
+    (2.5, 6),
+    (1700, 2500),
+    (0.025, 0.08),
+]
 MODELS = [
     *PUBLISHED,
     cube("sin‖x‖² on [−3, 3]²", lambda x: np.sin(np.sum(x * x, axis=0)), 2, -3, 3),
@@ -35,7 +53,13 @@ MODELS = [
     ishigami,
     sobol_g,
     Model("wing weight", wing_weight, dict(zip("abcdefghij", WING, strict=True))),
-    cube("Rosenbrock in 30 inputs", lambda x: np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2, axis=0), 30, -2, 2),
+    cube(
+        "Rosenbrock in 30 inputs",
+        lambda x: np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2, axis=0),
+        30,
+        -2,
+        2,
+    ),
     cube("corner peak in 6 inputs", lambda x: (1 + np.arange(1, 7) @ x / 10) ** -7, 6, 0, 1),
 ]
 
@@ -55,7 +79,20 @@ if __name__ == "__main__":
     for model in MODELS:
         table = np.array([errors(model, seed) for seed in range(REPEATS)])
         for kind, name in enumerate(["uncentred", "centred"]):
-            spreads = zip(table[:, :, kind].mean(axis=0), table[:, :, kind].std(axis=0, ddof=1), strict=True)
+            spreads = zip(
+                table[:, :, kind].mean(axis=0), table[:, :, kind].std(axis=0, ddof=1), strict=True
+            )
             published = " / ".join(f"{x:.4f}" for x in PUBLISHED.get(model, ()) if not kind)
-            rows.append([model.name * (not kind), name, *(f"{m:.3g} ± {s:.1g}" for m, s in spreads), published])
-    print(markdown_table(["function", "error", "AS", "pinv", "aligned (default)", "published AS / NAS"], rows))
+            rows.append(
+                [
+                    model.name * (not kind),
+                    name,
+                    *(f"{m:.3g} ± {s:.1g}" for m, s in spreads),
+                    published,
+                ]
+            )
+    print(
+        markdown_table(
+            ["function", "error", "AS", "pinv", "aligned (default)", "published AS / NAS"], rows
+        )
+    )

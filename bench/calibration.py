@@ -1,4 +1,4 @@
-"""Prints the tables of docs/calibration.md: the tests' levels and power, and the intervals' coverage.
+"""Prints the tables of docs/calibration.md: levels, power and coverage.
 
 Give "levels", "power" or "coverage" to print only that.
 """
@@ -9,10 +9,10 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
 import numpy as np
-from markdown_tables import markdown_table
 
 import kernsens as ks
 from kernsens.testfunctions import borehole, ishigami
+from markdown_tables import markdown_table
 
 LEVELS = np.array([0.05, 1e-3])
 OUTPUTS = {
@@ -41,7 +41,10 @@ def ratios(pvalues):
 
 def marginal_level(inputs, n, calls, test, output):
     rng, q = np.random.default_rng(n), 100 if inputs == "uniform" else 10
-    draws = ((INPUTS[inputs](rng, (n, 100)), OUTPUTS[output](rng.normal(size=(n, q)))) for _ in range(calls))
+    draws = (
+        (INPUTS[inputs](rng, (n, 100)), OUTPUTS[output](rng.normal(size=(n, q))))
+        for _ in range(calls)
+    )
     pvalues = [ks.hsic(X, Y, per_output=True, test=test, workers=1).pvalue for X, Y in draws]
     return np.size(pvalues), ratios(pvalues)
 
@@ -62,7 +65,11 @@ def power(model, n, method, test):
     rng, pvalues = np.random.default_rng(n), []
     for _ in range(1000):
         X = rng.random((n, 5))
-        y = X[:, 0] + 0.8 * rng.normal(size=n) if model == "x1 + noise" else X[:, :2].sum(axis=1) % 1
+        y = (
+            X[:, 0] + 0.8 * rng.normal(size=n)
+            if model == "x1 + noise"
+            else X[:, :2].sum(axis=1) % 1
+        )
         if method == "hsic":
             pvalues.append(ks.hsic(X[:, 0], y, test=test, workers=1).pvalue[0])
         else:
@@ -111,13 +118,24 @@ def levels(pool):
     cases = [(n, d, calls) for n in (20, 100) for d, calls in ((3, 2000), (20, 300), (100, 60))]
     cases += [(1000, 3, 500), (1000, 100, 40), (10**4, 20, 3), (10**5, 20, 2)]
     rows = zip(cases, by_output(pool, total_level, cases), strict=True)
-    show("total order", ["n", "d", "p-values", *OUTPUTS], [[f"{n:,}", d, *row] for (n, d, _), row in rows])
+    show(
+        "total order",
+        ["n", "d", "p-values", *OUTPUTS],
+        [[f"{n:,}", d, *row] for (n, d, _), row in rows],
+    )
 
 
 def powers(pool):
-    cases = [("x1 + noise", 100), ("x1 + noise", 200), ("(x1 + x2) mod 1", 200), ("(x1 + x2) mod 1", 500)]
+    cases = [
+        ("x1 + noise", 100),
+        ("x1 + noise", 200),
+        ("(x1 + x2) mod 1", 200),
+        ("(x1 + x2) mod 1", 500),
+    ]
     columns = list(product(["hsic", "total order"], ["spectral", "gamma"]))
-    cells = np.reshape(each(pool, power, [(*a, *b) for a in cases for b in columns]), (len(cases), -1))
+    cells = np.reshape(
+        each(pool, power, [(*a, *b) for a in cases for b in columns]), (len(cases), -1)
+    )
     rows = [[*case, *row] for case, row in zip(cases, cells, strict=True)]
     show("power", ["y", "n", *map(", ".join, columns)], rows)
 
@@ -125,7 +143,9 @@ def powers(pool):
 def coverages(pool):
     cases = [(model, n, d) for model in MODELS for n, d in ((300, 10), (1000, 10), (1000, 100))]
     rows = [[*case, *row] for case, row in zip(cases, each(pool, coverage, cases), strict=True)]
-    show("coverage", ["model", "n", "d", "indices of 0.02 or more", "unused inputs, at least"], rows)
+    show(
+        "coverage", ["model", "n", "d", "indices of 0.02 or more", "unused inputs, at least"], rows
+    )
 
 
 warnings.simplefilter("ignore", ks.KernsensWarning)  # of samples whose joint HSIC is negative

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 import threadpoolctl
-from markdown_tables import markdown_table
 
 from kernsens._loops import ISA
+from markdown_tables import markdown_table
 
 ROWS = {}
 BUDGET = 1.5  # seconds of repeats for each side; the best time counts
@@ -88,6 +88,8 @@ def pytest_terminal_summary(terminalreporter, config):
         rows = {name: [*row, earlier.get(name, [""] * 3)[2]] for name, row in rows.items()}
     kernels = {info.get("architecture") for info in threadpoolctl.threadpool_info()} - {None}
     terminalreporter.write_line(f"\nInstruction set {ISA}; BLAS kernels {', '.join(kernels)}\n")
-    terminalreporter.write_line(markdown_table(header, [[name, *row] for name, row in rows.items()]))
+    terminalreporter.write_line(
+        markdown_table(header, [[name, *row] for name, row in rows.items()])
+    )
     if path := config.getoption("--save"):
         path.write_text(json.dumps(ROWS, indent=1))

@@ -1,10 +1,10 @@
 import tracemalloc
 
 import numpy as np
-import peers
 import pytest
 
 import kernsens as ks
+import peers
 from kernsens.testfunctions import parabola, piston
 
 
@@ -50,7 +50,9 @@ def test_gaussian_process(race):
     active, y = model.transform(given[0]), given[1]
     theirs = race.best(lambda: fitted.append(peers.gaussian_process(active, y)))
     ours = race.ours(lambda: ks.active_subspace(*given, dim=1).predict(new[:1]))
-    errors = [ks.rrmse(truth, p) for p in (model.predict(new), fitted[0].predict(model.transform(new)))]
+    errors = [
+        ks.rrmse(truth, p) for p in (model.predict(new), fitted[0].predict(model.transform(new)))
+    ]
     race.record(
         f"AS and its Gaussian process, n = 1500 (held-out error {errors[0]:.4f})", ours,
         f"scikit-learn ({errors[1]:.4f}), {theirs:.3g} s", theirs / ours, 100, unit="× faster",
@@ -71,7 +73,9 @@ def test_default_nas(race):
 def test_nas_on_a_million_runs(race, method):
     X, y, G = runs(parabola, 10**6)
     tracemalloc.start()
-    race.benchmark.pedantic(lambda: ks.nonlinear_active_subspace(X, y, G, method=method).predict(X[:1]))
+    race.benchmark.pedantic(
+        lambda: ks.nonlinear_active_subspace(X, y, G, method=method).predict(X[:1])
+    )
     peak, seconds = tracemalloc.get_traced_memory()[1], race.benchmark.stats.stats.min
     tracemalloc.stop()
     name = f"{method} NAS, n = 10⁶, D = 1000, d = 8"
@@ -93,7 +97,9 @@ def test_new_points(race, kind, method):
             z = np.cos(z @ model.features.weights.T + model.features.bias)
         active = z @ model.eigenvectors[:, :1]
         if method == "predict":
-            np.exp(-0.5 * (active * process.metric - process.landmarks.T) ** 2) @ process.coefficients
+            np.exp(
+                -0.5 * (active * process.metric - process.landmarks.T) ** 2
+            ) @ process.coefficients
 
     race.faster(
         f"{kind} `{method}` on 10⁶ points", lambda: getattr(model, method)(X),

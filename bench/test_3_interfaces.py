@@ -1,13 +1,13 @@
 import subprocess
 import sys
 
-import compiling
 import numpy as np
 import pandas as pd
-import peers
 import pytest
 
+import compiling
 import kernsens as ks
+import peers
 
 
 def command(*arguments):
@@ -23,18 +23,31 @@ def test_a_large_file(race, tmp_path, suffix, n):
     race.within(
         f"`kernsens screen --method hsic`, {n:,} × 100, {suffix}",
         command("-m", "kernsens", "screen", path, "-y", "y", "--method", "hsic"),
-        "a script of pandas and `hsic`", command("-c", f"{script}; kernsens.hsic(f, y)"), 1.3 if suffix == "parquet" else None,
-    )  # fmt: skip
+        "a script of pandas and `hsic`",
+        command("-c", f"{script}; kernsens.hsic(f, y)"),
+        1.3 if suffix == "parquet" else None,
+    )
 
 
 def test_help(race):
-    race.within("`kernsens --help`", command("-m", "kernsens", "--help"), "importing NumPy", command("-c", "import numpy"))
+    race.within(
+        "`kernsens --help`",
+        command("-m", "kernsens", "--help"),
+        "importing NumPy",
+        command("-c", "import numpy"),
+    )
 
 
 def test_a_data_frame(race):
     X, y = peers.sample(10**5, 50)
     frame = pd.DataFrame(X)
-    race.within("`hsic` of a frame, n = 10⁵, d = 50", lambda: ks.hsic(frame, y), "an array", lambda: ks.hsic(X, y), 1.3)
+    race.within(
+        "`hsic` of a frame, n = 10⁵, d = 50",
+        lambda: ks.hsic(frame, y),
+        "an array",
+        lambda: ks.hsic(X, y),
+        1.3,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +66,23 @@ def test_a_small_call_from_c(race, capi, name):
         return np.cos(phases), jacobians @ np.linalg.solve(jacobians.mT @ jacobians, X[..., None])
 
     work, peer = {
-        "hsic": (lambda: capi.hsic(0, np.full(3, 0.3), X, y, 1, True, True, repeats), lambda: peers.hsic(X, y)),
-        "hsic_anova": (lambda: capi.hsic_anova(1, 1, X, y, 1, True, repeats), lambda: peers.anova(X, y)),
+        "hsic": (
+            lambda: capi.hsic(0, np.full(3, 0.3), X, y, 1, True, True, repeats),
+            lambda: peers.hsic(X, y),
+        ),
+        "hsic_anova": (
+            lambda: capi.hsic_anova(1, 1, X, y, 1, True, repeats),
+            lambda: peers.anova(X, y),
+        ),
         "Fourier": (lambda: capi.fourier(f.weights, f.bias, 1, X, X[:, None], repeats), fourier),
     }[name]
     theirs, ours = race.best(peer), race.ours(work) / repeats
     what = "the three Fourier functions, D = 32" if name == "Fourier" else f"`{name}`"
-    race.record(f"C API, {what}, n = 30, d = 3", ours, f"NumPy, {theirs * 1e6:.3g} µs", theirs / ours, 2, unit="× faster")
+    race.record(
+        f"C API, {what}, n = 30, d = 3",
+        ours,
+        f"NumPy, {theirs * 1e6:.3g} µs",
+        theirs / ours,
+        2,
+        unit="× faster",
+    )

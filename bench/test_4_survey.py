@@ -4,10 +4,10 @@ NumPy computes indices alone, while kernsens runs with its defaults, tests and e
 """
 
 import numpy as np
-import peers
 import pytest
 
 import kernsens as ks
+import peers
 
 KERNELS = {
     "Gaussian": ks.Gaussian(),
@@ -31,21 +31,38 @@ def test_the_slowest_kernel(race, function):
     for name, kernel in KERNELS.items():
         Z = (7 * X).round() if name == "categorical" else X
         if function == "gram":
-            pair = lambda k=kernel, x=Z[:, 0]: ks.gram(k, x), lambda k=name, x=Z[:, 0]: peers.gram(k, x)
+            pair = (
+                lambda k=kernel, x=Z[:, 0]: ks.gram(k, x),
+                lambda k=name, x=Z[:, 0]: peers.gram(k, x),
+            )
         else:
             ours, theirs = FUNCTIONS[function]
-            pair = lambda f=ours, k=kernel, Z=Z: f(Z, y, kernel=k), lambda f=theirs, k=name, Z=Z: f(Z, y, k)
+            pair = (
+                lambda f=ours, k=kernel, Z=Z: f(Z, y, kernel=k),
+                lambda f=theirs, k=name, Z=Z: f(Z, y, k),
+            )
         ratios[race.best(pair[1]) / race.best(pair[0])] = name, pair
     name, (ours, theirs) = ratios[min(ratios)]
-    race.faster(f"`{function}`, n = 1237, the worst of 8 kernels ({name})", ours, "NumPy", theirs, 2)
+    race.faster(
+        f"`{function}`, n = 1237, the worst of 8 kernels ({name})", ours, "NumPy", theirs, 2
+    )
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
-@pytest.mark.parametrize(("n", "d", "q"), [(30, 3, 1), (30, 5000, 1), (150, 9, 1), (777, 1, 1), (333, 9, 1000), (1500, 9, 3)])
+@pytest.mark.parametrize(
+    ("n", "d", "q"),
+    [(30, 3, 1), (30, 5000, 1), (150, 9, 1), (777, 1, 1), (333, 9, 1000), (1500, 9, 3)],
+)
 def test_shapes(race, function, n, d, q):
     (X, y), (ours, theirs) = peers.sample(n, d), FUNCTIONS[function]
     Y = y if q == 1 else y[:, None] + np.random.default_rng(0).normal(size=(n, q))
-    race.faster(f"`{function}`, n = {n}, d = {d}, q = {q}", lambda: ours(X, Y), "NumPy", lambda: theirs(X, Y), 2)
+    race.faster(
+        f"`{function}`, n = {n}, d = {d}, q = {q}",
+        lambda: ours(X, Y),
+        "NumPy",
+        lambda: theirs(X, Y),
+        2,
+    )
 
 
 @pytest.mark.parametrize("kind", ["ties", "heavy tails", "rare events"])
@@ -56,7 +73,13 @@ def test_kinds_of_data(race, kind):
         "heavy tails": (np.tan(3 * X - 1.5) ** 3, np.exp(2 * y)),
         "rare events": ((X > 0.9) * 1.0, (y > 3.7) * 1.0),
     }[kind]
-    race.faster(f"`hsic`, n = 1237, d = 7, {kind}", lambda: ks.hsic(X, y), "NumPy", lambda: peers.hsic(X, y), 2)
+    race.faster(
+        f"`hsic`, n = 1237, d = 7, {kind}",
+        lambda: ks.hsic(X, y),
+        "NumPy",
+        lambda: peers.hsic(X, y),
+        2,
+    )
 
 
 def test_the_cost_model(race):
@@ -66,11 +89,19 @@ def test_the_cost_model(race):
         for name in "Gaussian", "Matérn", "Sobolev 1":
             X, y = peers.sample(n, 40)
             calls = {
-                route: lambda X=X, y=y, k=KERNELS[name], a=route: ks.hsic(X, y, kernel=k, algorithm=a, workers=1)
+                route: lambda X=X, y=y, k=KERNELS[name], a=route: ks.hsic(
+                    X, y, kernel=k, algorithm=a, workers=1
+                )
                 for route in ("auto", "pairwise", "factored")
             }
             times = {route: race.best(call) for route, call in calls.items()}
             fastest = min(("pairwise", "factored"), key=times.get)
             losses[times["auto"] / times[fastest]] = calls["auto"], calls[fastest]
     auto, fastest = losses[max(losses)]
-    race.within('`algorithm="auto"`, the worst of 12 cases, n = 100 to 800', auto, "the faster route", fastest, 1.3)
+    race.within(
+        '`algorithm="auto"`, the worst of 12 cases, n = 100 to 800',
+        auto,
+        "the faster route",
+        fastest,
+        1.3,
+    )

@@ -1,9 +1,9 @@
 """The Gaussian kernel as a sum over local features.
 
-exp(-(x - x')^2 / 2) = sum_j phi_j(x) phi_j(x') with phi_j(x) = (2/pi)^(1/4) sqrt(h) exp(-(x - jh)^2),
-up to 2 exp(-pi^2 / 2h^2): it is the trapezoidal rule for a convolution. A point needs only the
-window of bumps around it, however far the data range. Windows move by whole cells of CELL bumps,
-so that registers stay aligned, and empty stretches of the axis are skipped.
+exp(-(x - x')^2 / 2) = sum_j phi_j(x) phi_j(x') to within 2 exp(-pi^2 / 2h^2), for the bumps
+phi_j(x) = (2/pi)^(1/4) sqrt(h) exp(-(x - jh)^2): it is the trapezoidal rule for a convolution.
+A point needs only the window of bumps around it, however far the data range. Windows move by whole
+cells of CELL bumps, so that registers stay aligned, and empty stretches of the axis are skipped.
 """
 
 from elementary cimport vexp

@@ -289,7 +289,8 @@ cdef api int fourier_features(
     const double* weights, const double* bias, Py_ssize_t count, Py_ssize_t d, double amplitude,
     const double* x, Py_ssize_t n, double* out, double* workspace,
 ) noexcept nogil:
-    return evaluate(COSINES, Waves(weights, bias, count, d, amplitude), x, n, NULL, 1, out, workspace)
+    cdef Waves f = Waves(weights, bias, count, d, amplitude)
+    return evaluate(COSINES, f, x, n, NULL, 1, out, workspace)
 
 
 cdef api int fourier_jacobians(

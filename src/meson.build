@@ -1,6 +1,6 @@
 directives = [
   '-X', 'language_level=3,cdivision=True,wraparound=False,initializedcheck=False',
-  '-X', 'freethreading_compatible=True',
+  '-X', 'freethreading_compatible=True,autotestdict=False,show_performance_hints=False',
   '-I', meson.current_source_dir(),
 ]
 unchecked = ['-X', 'boundscheck=False']

@@ -99,10 +99,15 @@ def anova_kernel(kernel, x, weight=1.0):
     t, w = t**3 * (10 - 15 * t + 6 * t * t), w * 30 * (t * (1 - t)) ** 2  # crowd towards the kinks
 
     def mean(points):
-        return np.array([
-            sum((b - a) * kernel_matrix(kernel, [p], a + (b - a) * t)[0] @ w for a, b in ((0, p), (p, 1)))
-            for p in points
-        ])  # fmt: skip
+        return np.array(
+            [
+                sum(
+                    (b - a) * kernel_matrix(kernel, [p], a + (b - a) * t)[0] @ w
+                    for a, b in ((0, p), (p, 1))
+                )
+                for p in points
+            ]
+        )
 
     m = mean(u)
     return weight * (K - m - m[:, None] + mean(t) @ w)

@@ -110,6 +110,6 @@ def test_importing_loads_nothing_optional():
     heavy = {"scipy.stats", "scipy.linalg", "pandas", "polars", "matplotlib", "sklearn", "pyarrow"}
     assert not heavy & set(loaded)
     used = python(
-        "import sys, numpy as np, kernsens as ks; ks.hsic_anova(np.arange(30), np.arange(30)); print(*sys.modules)"
+        "import sys, kernsens; kernsens.hsic_anova(range(30), range(30)); print(*sys.modules)"
     )
     assert heavy & set(used.split()) == {"scipy.linalg"}

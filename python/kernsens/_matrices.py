@@ -16,7 +16,7 @@ Packed: TypeAlias = tuple[NDArray[np.void], Indices, Floats, Floats]
 BLOCK = 8
 _CODES = tiles.CODES
 
-# Nanoseconds per entry on one core, beyond the cost of reading the values; bench/ checks the choices made with them.
+# Nanoseconds per entry on one core, beyond reading the values. bench/ checks the cost model.
 _NANOSECONDS = np.full(len(_CODES), 0.3)
 _NANOSECONDS[[_CODES[name] for name in ("nothing", "product", "maximum", "equal")]] = 0.05
 _NANOSECONDS[_CODES["power"]] = 0.7

@@ -50,7 +50,7 @@ class Result(ABC):
 
         columns = self._columns()
         labels = [name for name, column in columns.items() if isinstance(column[0], str)]
-        return pd.DataFrame(columns).set_index(labels or next(iter(columns)))
+        return pd.DataFrame(columns).set_index(labels or list(columns)[:1])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the natural plot of this result; needs the `plot` extra."""

@@ -55,7 +55,7 @@ def frequencies(order: int, n_modes: int) -> Floats:
     integer("the order of a Sobolev spectrum", order, 1, DISTINCT_ORDERS)
     require_memory(f"{n_modes:,} modes", 400 * n_modes * order**2)
     if order == 1:
-        return np.pi * np.arange(1, n_modes + 1)
+        return np.pi * np.arange(1, n_modes + 1, dtype=np.float64)
     # Roots of one parity are 2π apart in the end, and crowd towards 1 as the order grows.
     near = np.geomspace(1, 4 * order, 16 * order, endpoint=False)
     grid = np.concatenate([near, np.arange(4 * order, 4 * order + np.pi * (n_modes + 2))])
@@ -97,7 +97,8 @@ def _basis(order: int, sign: int) -> tuple[Complexes, Complexes]:
 
 def _wave(rates: Complexes, sign: int | Floats, x: float | Floats) -> Complexes:
     s = x - 0.5
-    return np.exp(rates * s - rates.real / 2) + sign * np.exp(-rates * s - rates.real / 2)
+    rising, falling = (np.exp(side * rates * s - rates.real / 2) for side in (1, -1))
+    return np.asarray(rising + sign * falling)
 
 
 def _conditions(order: int, omega: Floats, sign: int) -> Floats:
@@ -112,7 +113,7 @@ def _conditions(order: int, omega: Floats, sign: int) -> Floats:
 
     jump = (1 - sign * (-1.0) ** m) * (m < order - 1)  # f^(m)(1) − f^(m)(0) over f^(m)(1)
     rows = derivative(high) - (-1.0) ** (order - m) * jump * omega ** (m - high) * derivative(m)
-    return np.real(rows * phases)
+    return np.asarray((rows * phases).real)
 
 
 def _evaluate(rates: Complexes, mix: Complexes, sign: int, x: Floats) -> Floats:

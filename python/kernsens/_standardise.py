@@ -83,7 +83,7 @@ def bandwidths(rule: str, ascending: Floats, siblings: int = 1) -> Floats:
 
 
 def require_unit_interval(names: Sequence[str], low: Floats, high: Floats, reason: str) -> None:
-    for j in np.flatnonzero((low < 0) | (high > 1)):
+    for j in np.flatnonzero((low < 0) | (high > 1)).tolist():
         raise ValueError(
             f"column {names[j]!r} runs from {low[j]:g} to {high[j]:g}, but {reason} needs [0, 1]"
         )

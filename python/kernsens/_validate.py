@@ -105,7 +105,7 @@ def floats(name: str, value: ArrayLike, ndim: Collection[int], *, check: bool = 
         raise TypeError(f"{name} must be real, not complex")
     try:
         if isinstance(value, np.ma.MaskedArray):
-            value = value.astype(np.float64).filled(np.nan)
+            value = np.ma.filled(value.astype(np.float64), np.nan)
         array = np.asarray(value, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None

@@ -16,7 +16,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from numpy.polynomial import Polynomial
 from numpy.typing import ArrayLike
 
 from kernsens import _sobolev
@@ -149,7 +148,7 @@ class Laplace(_DampedPolynomial):
 
 @dataclass(frozen=True, init=False)
 class Matern(_DampedPolynomial):
-    """(1 + √5 r + 5r²/3) exp(−√5 r) for nu = 2.5, (1 + √3 r) exp(−√3 r) for 1.5, exp(−r) for 0.5."""
+    """(1 + √5 r + 5r²/3) exp(−√5 r). With nu = 1.5, (1 + √3 r) exp(−√3 r); with 0.5, exp(−r)."""
 
     nu: float
 
@@ -282,7 +281,7 @@ def _running_sums(
     size = len(radial)
     table = np.zeros((size, size))
     for degree, coefficient in enumerate(radial):
-        binomial = (Polynomial([1, -1]) ** degree).coef
+        binomial = np.array([(-1) ** j * math.comb(degree, j) for j in range(degree + 1)])
         table[np.arange(degree, -1, -1), np.arange(degree + 1)] = coefficient * binomial
     for p in squares:
         table[: len(p), : len(p)] += np.outer(p, p)

@@ -67,7 +67,7 @@ def indices(
     output: int | str | None = None,
     most: int = 20,
 ) -> Axes:
-    """Bars with 95% intervals. A `per_output` result is a map of all outputs, unless one is named."""
+    """Bars with 95% intervals. A `per_output` result is a map, unless an output is named."""
     series: list[tuple[str, Floats, Floats | None]]
     if isinstance(value, ANOVAResult):
         series = [

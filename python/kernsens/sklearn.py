@@ -3,11 +3,13 @@
 >>> from sklearn.pipeline import make_pipeline
 >>> from kernsens.testfunctions import piston
 >>> X = piston.sample(300, rng=0)
->>> make_pipeline(HSICSelector(), ActiveSubspaceRegressor(dim=2)).fit(X, piston(X)).score(X, piston(X)) > 0.9
+>>> pipeline = make_pipeline(HSICSelector(), ActiveSubspaceRegressor(dim=2))
+>>> pipeline.fit(X, piston(X)).score(X, piston(X)) > 0.9
 True
 """
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -40,6 +42,7 @@ def _checked(estimator: Any, X: Data, y: Data, **checks: Any) -> tuple[Data, Any
     return X if names is None else dict(zip(names, X.T, strict=True)), y
 
 
+@dataclass(repr=False, eq=False)
 class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Keeps the features on which y depends, at a false discovery rate `fdr` or else `fwer`.
 
@@ -47,28 +50,16 @@ class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     that act only through interactions. A kernel of None is that function's default.
     """
 
-    def __init__(
-        self,
-        method: str = "hsic",
-        *,
-        fdr: float | None = None,
-        fwer: float | None = None,
-        kernel: Kernels | None = None,
-        output_kernel: Kernels | None = None,
-        test: str = "spectral",
-        permutations: int = 999,
-        random_state: int | None = None,
-        workers: Workers = None,
-    ) -> None:
-        self.method = method
-        self.fdr = fdr
-        self.fwer = fwer
-        self.kernel = kernel
-        self.output_kernel = output_kernel
-        self.test = test
-        self.permutations = permutations
-        self.random_state = random_state
-        self.workers = workers
+    method: str = "hsic"
+    _: KW_ONLY
+    fdr: float | None = None
+    fwer: float | None = None
+    kernel: Kernels | None = None
+    output_kernel: Kernels | None = None
+    test: str = "spectral"
+    permutations: int = 999
+    random_state: int | None = None
+    workers: Workers = None
 
     def fit(self, X: Data, y: Data) -> Self:
         X, y = _checked(self, X, y)
@@ -126,46 +117,40 @@ class _SubspaceRegressor(
         return self.result_.predict(X, return_std, workers=self.workers)
 
 
+@dataclass(repr=False, eq=False)
 class ActiveSubspaceRegressor(_SubspaceRegressor):
     """`kernsens.active_subspace` as a transformer and a regressor."""
 
     _function = ks.active_subspace
 
-    def __init__(
-        self,
-        dim: int | str = "energy",
-        *,
-        bounds: Bounds = None,
-        marginals: Laws = None,
-        metric: ArrayLike | None = None,
-        gradient_method: str = "surrogate",
-        regressor: Regressor | None = None,
-        random_state: int | None = None,
-        workers: Workers = None,
-    ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+    dim: int | str = "energy"
+    _: KW_ONLY
+    bounds: Bounds = None
+    marginals: Laws = None
+    metric: ArrayLike | None = None
+    gradient_method: str = "surrogate"
+    regressor: Regressor | None = None
+    random_state: int | None = None
+    workers: Workers = None
 
 
+@dataclass(repr=False, eq=False)
 class NonlinearActiveSubspaceRegressor(_SubspaceRegressor):
     """`kernsens.nonlinear_active_subspace` as a transformer and a regressor."""
 
     _function = ks.nonlinear_active_subspace
 
-    def __init__(
-        self,
-        dim: int = 1,
-        *,
-        method: str = "aligned",
-        n_features: int = 1000,
-        lengthscale: ArrayLike | str = "auto",
-        ridge: float | str = "auto",
-        measure: Measure = "gaussian",
-        bounds: Bounds = None,
-        marginals: Laws = None,
-        metric: ArrayLike | None = None,
-        gradient_method: str = "surrogate",
-        regressor: Regressor | None = None,
-        random_state: int | None = None,
-        workers: Workers = None,
-    ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+    dim: int = 1
+    _: KW_ONLY
+    method: str = "aligned"
+    n_features: int = 1000
+    lengthscale: ArrayLike | str = "auto"
+    ridge: float | str = "auto"
+    measure: Measure = "gaussian"
+    bounds: Bounds = None
+    marginals: Laws = None
+    metric: ArrayLike | None = None
+    gradient_method: str = "surrogate"
+    regressor: Regressor | None = None
+    random_state: int | None = None
+    workers: Workers = None

@@ -122,7 +122,8 @@ def test_the_consumer_may_use_its_own_threads(capi):
 def test_a_c_program_that_embeds_python(tmp_path):
     config = sysconfig.get_config_var
     linking = [f"-L{config('LIBDIR')}", f"-L{config('LIBPL')}", f"-Wl,-rpath,{config('LIBDIR')}"]
-    linking += f"-lpython{config('LDVERSION')} {config('LIBS')} {config('SYSLIBS')} {config('LINKFORSHARED')}".split()
+    linking += [f"-lpython{config('LDVERSION')}"]
+    linking += " ".join(map(config, ["LIBS", "SYSLIBS", "LINKFORSHARED"])).split()
     compiling.compile_c(
         f"-I{ks.get_include()}", compiling.FOLDER / "embed.c", *linking, "-o", tmp_path / "embed"
     )

@@ -137,7 +137,8 @@ def test_reduce_then_predict(kernsens, flags, function, options):
 
 def test_a_file_of_laws(kernsens):
     Path("laws.csv").write_text(
-        "name;law;lower;upper;mean;std\nM;normal;;;45;8,5\nS;log uniform;0,005;0,02;;\nk;Lognormal;;;8;0,5\n"
+        "name;law;lower;upper;mean;std\n"
+        "M;normal;;;45;8,5\nS;log uniform;0,005;0,02;;\nk;Lognormal;;;8;0,5\n"
     )
     run = kernsens(
         "reduce",

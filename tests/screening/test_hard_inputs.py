@@ -67,10 +67,17 @@ def test_any_array_layout_gives_the_same_result(function, tmp_path):
     frozen.flags.writeable = False
     np.save(tmp_path / "X.npy", np.asfortranarray(X, np.float32))
     forms = [
-        X.astype(int), X.astype(np.float32), X.astype(">f8"), np.asfortranarray(X), X.tolist(), frozen,
-        np.repeat(X, 2, axis=0)[::2], np.load(tmp_path / "X.npy", mmap_mode="r"), pd.DataFrame(X),
+        X.astype(int),
+        X.astype(np.float32),
+        X.astype(">f8"),
+        np.asfortranarray(X),
+        X.tolist(),
+        frozen,
+        np.repeat(X, 2, axis=0)[::2],
+        np.load(tmp_path / "X.npy", mmap_mode="r"),
+        pd.DataFrame(X),
         pl.DataFrame(X),
-    ]  # fmt: skip
+    ]
     for form, output in zip(
         forms, [y.astype(int), y.tolist(), y[:, None], pd.Series(y), pl.Series(y)] * 2, strict=True
     ):

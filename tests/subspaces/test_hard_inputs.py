@@ -47,9 +47,14 @@ def test_missing_values_in_new_points(function, bad):
 def test_any_array_layout_gives_the_same_result(function):
     clean = function(X, y, G).transform(X)
     for form in (
-        lambda a: a.astype(int), np.float32, lambda a: a.astype(">f8"), np.asfortranarray,
-        np.ndarray.tolist, lambda a: np.repeat(a, 2, axis=0)[::2], lambda a: np.broadcast_to(a, a.shape),
-    ):  # fmt: skip
+        lambda a: a.astype(int),
+        np.float32,
+        lambda a: a.astype(">f8"),
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda a: np.repeat(a, 2, axis=0)[::2],
+        lambda a: np.broadcast_to(a, a.shape),
+    ):
         assert_close(function(form(X), form(y), form(G)).transform(form(X)), clean, 1e-12)
 
 

@@ -258,9 +258,12 @@ def test_gradients_that_disagree_with_y(function, fault):
     width = np.subtract(*piston.bounds[::-1])
     Z, G = (X - piston.bounds[0]) / width, G * width
     wrong = {
-        "units": G / width, "one column": G * [1, 1, 1, 1000, 1, 1, 1], "order": G[:, [0, 2, 1, 3, 4, 5, 6]],
-        "sign": -G, "rows": 3 * G[::-1],
-    }  # fmt: skip
+        "units": G / width,
+        "one column": G * [1, 1, 1, 1000, 1, 1, 1],
+        "order": G[:, [0, 2, 1, 3, 4, 5, 6]],
+        "sign": -G,
+        "rows": 3 * G[::-1],
+    }
     options = {} if function is ks.active_subspace else {"n_features": 30}
     with pytest.warns(ks.KernsensWarning, match="gradients disagree with y"):
         function(Z, y, wrong[fault], **options)

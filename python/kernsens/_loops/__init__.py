@@ -7,7 +7,16 @@ from importlib.util import find_spec
 
 from kernsens._loops import cpu
 
-_MODULES = ["elementary", "fourier", "moments", "ordering", "quadrants", "surface", "sweeps", "tiles"]
+_MODULES = [
+    "elementary",
+    "fourier",
+    "moments",
+    "ordering",
+    "quadrants",
+    "surface",
+    "sweeps",
+    "tiles",
+]
 
 _runnable = cpu.supported()
 AVAILABLE = _runnable + ["checked"] * bool(find_spec(f"{__name__}.{_MODULES[0]}_checked"))

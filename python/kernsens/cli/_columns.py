@@ -68,8 +68,8 @@ def values(sheet: Sheet, name: str, as_labels: bool = False) -> "pd.Series[Any]"
     if counts[is_value].sum() >= counts[is_word].sum() or is_value.sum() > is_word.sum():
         row = int(is_word[codes].argmax())
         raise ValueError(
-            f"{sheet.place(name, row)}: {texts[codes[row]]!r} is not a number; mend it, pass over it "
-            f"with --skip {column.index[row]}, or give --categorical if the column holds labels"
+            f"{sheet.place(name, row)}: {texts[codes[row]]!r} is not a number; mend it, pass over "
+            f"it with --skip {column.index[row]}, or give --categorical if the column holds labels"
         )
     spellings: dict[str, int] = {}
     for code in np.flatnonzero(~missing):

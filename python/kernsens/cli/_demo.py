@@ -24,9 +24,7 @@ def run(options: Namespace) -> None:
     top = {name: column[:6] for name, column in found.table.items() if "first_order_" not in name}
     print(replace(found, title=f"{found.title}; {seconds:.2f} s. The top six:", table=top).text())
 
-    print(
-        "\n2. Can one variable stand for the 7 inputs of a piston? From 1,500 runs with gradients:\n"
-    )
+    print("\n2. Can one variable stand for a piston's 7 inputs? From 1,500 runs with gradients:\n")
     X, new = piston.sample(1500, rng), piston.sample(2000, rng)
     runs, errors, times = (X, piston(X), piston.gradient(X)), [], []
     for function in ks.active_subspace, ks.nonlinear_active_subspace:

@@ -29,7 +29,7 @@ def read_laws(study: Study, inputs: list[str]) -> dict[str, Any]:
         return {}
     plain = Namespace(sep=None, decimal=None, header=None, skip=set(), sheet=None, encoding=None)
     sheet = read(path, plain)
-    names = list(sheet.frame)
+    names = sheet.names
     headings = {
         key: [n for word in words for n in named(names, word)] for key, words in _HEADINGS.items()
     }
@@ -38,7 +38,7 @@ def read_laws(study: Study, inputs: list[str]) -> dict[str, Any]:
     numbers = {
         key: values(sheet, found[0]) for key, found in headings.items() if found and key != "law"
     }
-    laws = {}
+    laws: dict[str, Any] = {}
     for row, key in enumerate(sheet.frame[names[0]]):
         given = {key: column.iloc[row] for key, column in numbers.items()}
         kind = "".join(folded(clean(sheet.frame[n].iloc[row])) for n in headings["law"][:1])

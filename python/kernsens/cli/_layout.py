@@ -1,4 +1,4 @@
-"""Finds the table in the first rows of a file: its separator, its header and where its runs begin."""
+"""Finds the table in the first rows of a file: its separator, its header and its first run."""
 
 import csv
 from collections import Counter
@@ -75,7 +75,7 @@ def find_table(rows: Rows, header: bool | None) -> Layout:
 
     start = next((at for at, row in filled.items() if 2 * numbers(row) > len(numeric)), min(filled))
     wide = [at for at, row in filled.items() if at < start and is_wide(row)]
-    # A title can be as wide as a narrow table, but then a blank line or its shortness gives it away.
+    # A title can be as wide as a narrow table, but a blank line or its length gives it away.
     while len(wide) > 1 and (
         wide[0] + 1 not in filled or len(filled[wide[0]]) != len(filled[start])
     ):

@@ -76,7 +76,7 @@ def _screen(parser: argparse.ArgumentParser) -> None:
         "--method",
         choices=["anova", "hsic"],
         default="anova",
-        help="anova (default) has total indices; hsic is marginal, faster and takes dependent inputs",
+        help="anova (default) has total indices; hsic is faster and takes dependent inputs",
     )
     add(
         "--above",

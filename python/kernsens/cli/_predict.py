@@ -42,7 +42,7 @@ def run(options: Namespace) -> None:
     if (outside := (np.abs(scaled) > 1.2).any(axis=1)).any():
         study.note(
             f"{outside.sum()} points lie well outside the model's bounds, where it extrapolates: "
-            f"{sheet.unit} {listing(frame.index[outside])}"
+            f"{sheet.unit} {listing(frame.index.to_numpy()[outside])}"
         )
     subject = listing(model.output_names or ["the active variables"])
     conclusion = f"Predicted {subject} at {len(frame):,} points."

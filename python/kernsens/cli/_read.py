@@ -33,6 +33,10 @@ class Sheet:
     decimal: str = "."
     notes: tuple[str, ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
     def place(self, name: str, row: int) -> str:
         return f"{self.path}, {self.unit} {self.frame.index[row]}, column {name!r}"
 
@@ -128,8 +132,8 @@ def _text(path: Path, options: Namespace, prefix: str) -> Sheet:
         frame = pd.read_csv(
             file,
             sep=r"\s+" if separator == WHITESPACE else separator,
-            names=range(max(map(len, runs))),
-            skiprows={at - 1 for at in skipped},
+            names=[str(j) for j in range(max(map(len, runs)))],
+            skiprows=[at - 1 for at in skipped],
             decimal=decimal,
             skipinitialspace=True,
             skip_blank_lines=False,

@@ -63,7 +63,7 @@ def _settings(options: Namespace) -> dict[str, Any]:
 def _arranged(
     study: Study, derivatives: list[str], inputs: list[str], outputs: list[str]
 ) -> list[str]:
-    """Output by output, in the order of the inputs: by their names if those tell, else as they come."""
+    """By output and then by input: as their names say, or else as they come."""
     others = [name for name in study.sheets if name not in derivatives]
 
     def squeezed(name: str) -> str:
@@ -118,8 +118,8 @@ def findings(model: ks.ActiveSubspace | ks.NonlinearSubspace) -> Findings:
     else:
         conclusion = (
             f"With {count.format('nonlinear ')}, the held-out error on {subject} is "
-            f"{100 * model.cv_error:.2g}% of its spread, against {100 * model.linear_cv_error:.3g}% "
-            "with a linear subspace."
+            f"{100 * model.cv_error:.2g}% of its spread, against "
+            f"{100 * model.linear_cv_error:.3g}% with a linear subspace."
         )
     return Findings(model._title(), table, [conclusion], model.to_dict, plots)
 

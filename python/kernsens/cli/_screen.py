@@ -35,7 +35,7 @@ def run(options: Namespace) -> None:
             result = ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **settings)
         except ks.DependentInputsError as error:
             study.note(
-                f"switched to --method hsic, because inputs {error.pair[0]!r} and {error.pair[1]!r} "
+                f"switched to --method hsic, because inputs {' and '.join(map(repr, error.pair))} "
                 f"are dependent (correlation {error.strength:.2f}) and an ANOVA needs independent "
                 "ones; an input may now show just because it follows an influential one"
             )
@@ -99,8 +99,9 @@ def findings(
         if isinstance(event := getattr(result, "condition", None), ks.Exceedance):
             subject = f"{subject} where it is {event.side} {event.threshold:g}"
         ranked = [result.names[j] for j in ranking if result.names[j] in names]
+        verb = "influences" if len(ranked) == 1 else "influence"
         conclusions.append(
-            f"{len(ranked)} of {d} inputs influence{'s' * (len(ranked) == 1)} {subject} ({control}): {listing(ranked, 20)}."
+            f"{len(ranked)} of {d} inputs {verb} {subject} ({control}): {listing(ranked, 20)}."
             if ranked
             else f"No input is shown to influence {subject} ({control})."
         )

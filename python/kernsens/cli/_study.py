@@ -35,7 +35,7 @@ class Study:
             self.note(message)
         for other in list(self.sheets.values())[:1]:
             _require_same_runs(other, sheet)
-        new = [name for name in sheet.frame if name not in self.sheets]
+        new = [name for name in sheet.names if name not in self.sheets]
         self.sheets |= dict.fromkeys(new, sheet)
         return new
 
@@ -49,7 +49,7 @@ class Study:
         second = [name for name, sheet in self.sheets.items() if sheet is not first]
         outputs = [n for n in self.find(options.y, "-y") or second if n not in ignored]
         outputs = outputs if options.y else self._usable(outputs, [])
-        inputs = self.find(options.x, "-x") or list(first.frame)
+        inputs = self.find(options.x, "-x") or first.names
         inputs = [name for name in inputs if name not in ignored and name not in outputs]
         insisted = [name for key in options.x for name in named(inputs, key)]
         inputs = self._usable(inputs, insisted + self.find(options.categorical, "--categorical"))
@@ -107,8 +107,8 @@ def _require_same_runs(first: Sheet, second: Sheet) -> None:
         raise ValueError(
             f"{first.path} has {len(first.frame)} runs but {second.path} has {len(second.frame)}"
         )
-    for name in second.frame:
-        for twin in named(list(first.frame), name):
+    for name in second.names:
+        for twin in named(first.names, name):
             a, b = (
                 values(s, n).astype(object).fillna("").to_numpy()
                 for s, n in ((first, twin), (second, name))

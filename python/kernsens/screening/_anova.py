@@ -10,10 +10,9 @@ from kernsens._standardise import Kernels
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import listing, warn
 from kernsens.screening._anova_inference import Analysis
-from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, analysed_outputs, output_groups, tables
+from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, OutputReader, analysed_outputs, tables
 from kernsens.screening._blocks import Design, design
 from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
-from kernsens.screening._marginal import kernels_by_variable
 from kernsens.screening._samples import Sample
 from kernsens.screening._significance import Test
 from kernsens.screening._targets import Weighting, recorded
@@ -76,10 +75,8 @@ def hsic_anova(
     d = inputs.count
     hsic = np.empty((outputs.count, 2 * d + 1))
     pvalues, errors = np.empty((2, outputs.count, 2 * d))
-    output_kernels = {}
-    for which, samples in output_groups(outputs, scheduler):
-        used = [kernels for sample in samples for kernels in kernels_by_variable(sample)]
-        output_kernels.update(zip(which, used, strict=True))
+    reader = OutputReader(outputs, scheduler)
+    for which, samples in reader:
         analysis = Analysis(plan, samples, estimator, testing, stderr, scheduler)
         hsic[which] = analysis.hsic() * output_weights(samples)[:, None]
         if test:
@@ -93,7 +90,7 @@ def hsic_anova(
     return ANOVAResult(
         **common_fields(plan, outputs, per_output, hsic[:, -1]),
         estimator=estimator,
-        output_kernels=outputs.by_column([output_kernels[o] for o in range(outputs.count)]),
+        output_kernels=reader.kernels,
         target=recorded(target),
         first_order=indices[first],
         total_order=indices[total],

@@ -13,9 +13,15 @@ from kernsens.screening._blocks import ALL_PAIRS_RUNS, Design
 from kernsens.screening._events import Events
 from kernsens.screening._marginal import NotFactorableError, analyse, summarise_for
 from kernsens.screening._permutation import Draws, Statistics
-from kernsens.screening._samples import Sample
+from kernsens.screening._samples import Sample, restricted
 from kernsens.screening._significance import Test, marginal_pvalues
-from kernsens.screening._tails import gamma_pvalues, needs_permutations, peakedness, spectral_pvalues, z_scores
+from kernsens.screening._tails import (
+    gamma_pvalues,
+    needs_permutations,
+    peakedness,
+    spectral_pvalues,
+    z_scores,
+)
 
 
 class Analysis:
@@ -52,7 +58,7 @@ class Analysis:
 
     def _analyse_marginals(self, algorithm: str, rows: Indices | None = None) -> None:
         """First-order HSIC is marginal HSIC with the kernels k_i."""
-        samples = [s if rows is None else next(s.split([rows])) for s in self._outputs]
+        samples = [restricted(s, rows) for s in self._outputs]
         self._inputs = replace(self._plan.columns, rows=rows)
         self._sides = [summarise_for(s, algorithm, self._d, self._scheduler) for s in samples]
         self._marginal = analyse(

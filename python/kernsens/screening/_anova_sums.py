@@ -67,7 +67,9 @@ def permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws: 
         own = inputs.select(i)
         own = own.shifted(tiled_moments(own, scheduler).offsets("u"))
         seconds = n * n / 2 * own.seconds_per_entry
-        statistics.append(over_draws(_shuffled, (own, without(i)), draws, n, seconds, scheduler, 256))
+        statistics.append(
+            over_draws(_shuffled, (own, without(i)), draws, n, seconds, scheduler, 256)
+        )
     return np.concatenate(statistics) / divisor(n, "u")
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kernsens._schedule import Scheduler
+from kernsens._schedule import Scheduler, spans
 from kernsens._standardise import Kernels
 from kernsens._table import Table, as_table
 from kernsens._types import Data
 from kernsens._validate import listing, same_runs
-from kernsens.kernels import Gaussian, Sobolev
+from kernsens.kernels import Gaussian, Kernel, Sobolev
 from kernsens.screening._columns import Columns, output_columns
-from kernsens.screening._samples import Sample, read
+from kernsens.screening._samples import Sample, kernels_by_variable, read
 from kernsens.screening._targets import Weighting, apply_target
 
 GAUSSIAN = Gaussian()
@@ -39,22 +39,34 @@ def analysed_outputs(
     return output_columns(transformed, kernel, per_output)
 
 
-def output_groups(
-    outputs: Columns, scheduler: Scheduler
-) -> Iterator[tuple[list[int], list[Sample]]]:
-    """Batches of outputs, read as many at a time as memory allows, with their indices."""
-    batches = outputs.batches()
-    per_group = max(_OUTPUT_VALUES // (outputs.table.n * max(map(len, batches))), 1)
-    for start in range(0, len(batches), per_group):
-        group = batches[start : start + per_group]
-        samples = scheduler.map(
-            read,
-            ((outputs.select(batch),) for batch in group),
-            count=len(group),
-            seconds=2e-8 * outputs.table.n * sum(map(len, group)),
-            label="Outputs",
-        )
-        yield [v for batch in group for v in batch], samples
+class OutputReader:
+    """Reads batches of outputs, as many at a time as memory allows."""
+
+    def __init__(self, outputs: Columns, scheduler: Scheduler) -> None:
+        self._outputs, self._scheduler = outputs, scheduler
+        self._kernels: dict[int, list[Kernel]] = {}
+
+    def __iter__(self) -> Iterator[tuple[list[int], list[Sample]]]:
+        """The indices of some outputs, and their samples."""
+        outputs, batches = self._outputs, self._outputs.batches()
+        per_group = max(_OUTPUT_VALUES // (outputs.table.n * max(map(len, batches))), 1)
+        for some in spans(len(batches), per_group):
+            which = [v for batch in batches[some] for v in batch]
+            samples = self._scheduler.map(
+                read,
+                ((outputs.select(batch),) for batch in batches[some]),
+                count=len(batches[some]),
+                seconds=2e-8 * outputs.table.n * len(which),
+                label="Outputs",
+            )
+            used = (kernels for sample in samples for kernels in kernels_by_variable(sample))
+            self._kernels.update(zip(which, used, strict=True))
+            yield which, samples
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        """As they were used, once all outputs have been read."""
+        return self._outputs.by_column([self._kernels[v] for v in sorted(self._kernels)])
 
 
 def _require_variation(table: Table, original: Table, each: bool, subject: str) -> None:

@@ -72,7 +72,9 @@ class Columns:
             weight = self.anova_weights and self.anova_weights[j]
             alike.setdefault(v if others else (self.kernels[j], weight), []).append(v)
         n = self.table.n
-        values = min(max(n * self.count // 4, 2**13), _BATCH_VALUES) if shared else 4 * _BATCH_VALUES
+        values = (
+            min(max(n * self.count // 4, 2**13), _BATCH_VALUES) if shared else 4 * _BATCH_VALUES
+        )
         size = max(values // n, 1)
         return [run[i : i + size] for run in alike.values() for i in range(0, len(run), size)]
 

@@ -10,9 +10,9 @@ from kernsens._standardise import Kernels
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import choice, listing, warn
 from kernsens.screening import _conditional
-from kernsens.screening._arguments import GAUSSIAN, analysed_outputs, output_groups, tables
+from kernsens.screening._arguments import GAUSSIAN, OutputReader, analysed_outputs, tables
 from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
-from kernsens.screening._marginal import analyse, kernels_by_variable, summarise_for
+from kernsens.screening._marginal import analyse, summarise_for
 from kernsens.screening._samples import Sample, read
 from kernsens.screening._significance import Test, marginal_pvalues
 from kernsens.screening._targets import Weighting, condition_weights, recorded
@@ -93,10 +93,8 @@ def hsic(
     testing = Test.of(test, permutations, rng, inputs.n, inputs.count)
 
     values, pvalues = np.empty((2, outputs.count, inputs.count))
-    output_norms, routes, output_kernels = np.empty(outputs.count), set(), {}
-    for which, samples in output_groups(outputs, scheduler):
-        used = [kernels for sample in samples for kernels in kernels_by_variable(sample)]
-        output_kernels.update(zip(which, used, strict=True))
+    output_norms, routes, reader = np.empty(outputs.count), set(), OutputReader(outputs, scheduler)
+    for which, samples in reader:
         if weights is not None:
             output_norms[which] = _weighted_norms(samples, weights, scheduler)
             samples = [
@@ -125,7 +123,7 @@ def hsic(
         n=inputs.n,
         estimator=estimator,
         kernels=inputs.by_column(sums.kernels),
-        output_kernels=outputs.by_column([output_kernels[o] for o in range(outputs.count)]),
+        output_kernels=reader.kernels,
         target=recorded(target),
         hsic=values[shown],
         r2=_normalised(values, input_norms, output_norms, outputs)[shown],
@@ -152,4 +150,4 @@ def _normalised(values: Floats, inputs: Floats, outputs: Floats, columns: Column
             f"R2 is undefined, because {names} is the same in all the runs analysed, or all but one"
         )
     scale = np.outer(np.sqrt(np.where(flat, np.nan, outputs)), np.sqrt(inputs))
-    return np.divide(values, scale, out=np.zeros_like(values), where=scale != 0)
+    return values / np.where(scale == 0, np.inf, scale)

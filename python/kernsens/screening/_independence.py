@@ -39,7 +39,7 @@ class Dependence(NamedTuple):
 
 
 def dependent_pairs(table: Table, scheduler: Scheduler) -> list[Dependence]:
-    """Columns whose ranks, or squared ranks, correlate strongly and beyond doubt; strongest first."""
+    """Columns whose ranks, or squared ranks, correlate strongly and surely; strongest first."""
     if table.d < 2:
         return []
     rows = np.random.default_rng(0).choice(table.n, min(table.n, _RUNS), replace=False)

@@ -15,7 +15,7 @@ from kernsens.screening._columns import Columns, in_order
 from kernsens.screening._factored import Side, has_factor
 from kernsens.screening._moments import is_sortable, u_product
 from kernsens.screening._pairwise import pair_sums, seconds_per_pair
-from kernsens.screening._samples import Product, Sample, read
+from kernsens.screening._samples import Product, Sample, kernels_by_variable, read
 from kernsens.screening._variables import Profile, Variables, dense_factors, sortable, summarise
 
 MOST_RANK = 1000
@@ -151,10 +151,6 @@ def pairwise_products(
     diagonals = y_diagonal @ x_diagonal.T
     results = [sums[:, : x.count] + diagonals, diagonals]
     return np.array([*results, sums[:, x.count :]] if squares else results)
-
-
-def kernels_by_variable(sample: Sample) -> list[list[Kernel]]:
-    return [sample.kernels] if isinstance(sample, Product) else [[k] for k in sample.kernels]
 
 
 def _is_sortable(inputs: Columns, batch: list[int]) -> bool:

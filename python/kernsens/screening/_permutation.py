@@ -158,7 +158,8 @@ class Permuted:
 def _compressed(factor: Floats) -> Floats:
     """Without the modes that change a statistic by less than the tolerance for ties."""
     values, vectors = np.linalg.eigh(factor @ factor.T)
-    return vectors[:, values > _TIE / 10 * values.max(initial=0)].T @ factor
+    kept: Floats = vectors[:, values > _TIE / 10 * values.max(initial=0)]
+    return kept.T @ factor
 
 
 def _by_pairs(inputs: Matrices, output: Matrices, estimator: str, draws: Draws) -> Floats:

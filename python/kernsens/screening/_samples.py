@@ -115,8 +115,19 @@ Sample = Scalars | Product
 
 def read(columns: Columns) -> Sample:
     """One of `Columns.batches`."""
-    sample = _read_product(columns) if columns.count < columns.table.d else read_scalars(columns)
-    return sample if columns.rows is None else next(sample.split([columns.rows]))
+    sample: Sample = (
+        _read_product(columns) if columns.count < columns.table.d else read_scalars(columns)
+    )
+    return restricted(sample, columns.rows)
+
+
+def kernels_by_variable(sample: Sample) -> list[list[Kernel]]:
+    return [sample.kernels] if isinstance(sample, Product) else [[k] for k in sample.kernels]
+
+
+def restricted(sample: Sample, rows: Indices | None) -> Sample:
+    parts: Iterator[Sample] = iter([sample]) if rows is None else sample.split([rows])
+    return next(parts)
 
 
 def read_scalars(columns: Columns, siblings: int = 1) -> Scalars:

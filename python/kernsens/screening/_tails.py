@@ -18,7 +18,8 @@ _SKEW = 0.5
 def z_scores(statistic: Floats, variance: Floats) -> Floats:
     """−∞ where the statistic can't vary, so that p is 1."""
     out = np.full(statistic.shape, -np.inf)
-    return np.divide(statistic, np.sqrt(variance), out=out, where=variance > 0)
+    np.divide(statistic, np.sqrt(variance), out=out, where=variance > 0)
+    return out
 
 
 def peakedness(profile: Profile, n: int) -> Floats:

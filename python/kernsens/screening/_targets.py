@@ -75,7 +75,7 @@ def condition_weights(condition: Weighting, outputs: Table) -> Floats:
         raise ValueError(f"condition must not give negative weights; got {weights.min():g}")
     if (kept := np.count_nonzero(weights)) < 4:
         raise ValueError(f"the condition holds in {kept} runs, and HSIC needs at least 4")
-    return weights.reshape(-1) / weights.sum()
+    return weights.reshape(-1) / float(weights.sum())
 
 
 def _call(name: str, function: Weighting, outputs: Table) -> NDArray[Any]:

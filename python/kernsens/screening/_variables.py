@@ -100,7 +100,8 @@ class Variables:
             return means
         values = self.sample.ascending
         offsets = (self.sample.uniform_offsets(values) - self.sample.offsets(values)).mean(axis=1)
-        return np.nan_to_num(means + 2 * offsets)  # a discrete input is centred on the sample
+        # A discrete input has no such offsets: it is centred on the sample.
+        return np.where(np.isnan(offsets), 0.0, means + 2 * offsets)
 
 
 def sortable(sample: Sample) -> Scalars | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
@@ -41,7 +41,7 @@ def pseudo_inverse(
     runs: Runs, features: FourierFeatures, dim: int, scheduler: Scheduler, tolerance: float = 1e-9
 ) -> Coordinates:
     """The leading eigenvectors of the pseudo-gradients (Romor, Tezzele, Lario and Rozza)."""
-    count, rows = len(features.bias), np.size(runs.gradients) // runs.domain.d
+    count, rows = len(features.bias), runs.n * runs.q
     wanted = min(dim + _EXTRA_EIGENVALUES, count)
     if count > _ALL_EIGENVALUES and rows * count <= _STORED_VALUES:
         jacobians = runs.jacobians() / runs.total_weight**0.5
@@ -70,7 +70,7 @@ def pseudo_inverse(
 
 def _pseudo_sum(runs: Runs, features: FourierFeatures) -> Floats:
     total = np.zeros((len(features.bias),) * 2)
-    for block in runs.blocks(max(_BLOCK_RUNS // np.shape(runs.gradients)[1], 8)):
+    for block in runs.blocks(max(_BLOCK_RUNS // runs.q, 8)):
         p = features._evaluate("pseudo_gradients", block.points(), block.jacobians())
         total += _squares(p.reshape(-1, len(total)))
     return total
@@ -89,7 +89,7 @@ def aligned(
     r is the gradient of f. For later coordinates both r and ∇g lose their parts along the earlier
     coordinates' gradients, so that a coordinate is judged by what it adds.
     """
-    count, q = len(features.bias), np.shape(runs.gradients)[1]
+    count, q = len(features.bias), runs.q
 
     def quotient(earlier: Floats) -> Floats:
         seconds = _MULTIPLY_ADD * count**2 / 2 * (1 + q + earlier.shape[1])
@@ -117,7 +117,7 @@ def coordinate_gradients(sines: Floats, features: FourierFeatures, vectors: Floa
 def _quotient_sums(runs: Runs, features: FourierFeatures, earlier: Floats) -> Floats:
     """The numerator's matrix A, over the denominator's B, over each output's Σ ∇z·r."""
     count, weights = len(features.bias), features.weights
-    sums = np.zeros((2 * count + np.shape(runs.gradients)[1], count))
+    sums = np.zeros((2 * count + runs.q, count))
     numerator, denominator, signed = np.split(sums, [count, 2 * count])
     for block in runs.blocks(_BLOCK_RUNS):
         sines, residual = features._evaluate("sines", block.points()), block.jacobians()
@@ -161,13 +161,13 @@ class _Quotient:
         else:
             whitened = leading_eigenpairs(self._multiply, len(self._a), 1, tolerance)[1]
         vector = self._solve(whitened, 1)[:, 0]
-        odds = vector @ self._a @ vector
+        odds = float(vector @ self._a @ vector)
         return odds / (1 + odds), vector / np.linalg.norm(vector)
 
     def _multiply(self, columns: Floats) -> Floats:
         return self._solve(self._a @ self._solve(columns, 1), 0)
 
-    def _solve(self, columns: Floats, transposed: int) -> Floats:
+    def _solve(self, columns: Floats, transposed: Literal[0, 1]) -> Floats:
         return scipy.linalg.solve_triangular(
             self._factor, columns, transposed, lower=True, check_finite=False
         )

@@ -63,4 +63,4 @@ def _batch(
     centre = values[2 * n * d :].reshape(-1, 1, gradients.shape[2])
     a, b = a[edge], b[edge]  # the slope at x of the parabola through the three points
     gradients[edge] = ((first[edge] - centre) * b / a - (second[edge] - centre) * a / b) / (b - a)
-    return gradients[..., 0] if values.ndim == 1 else gradients.swapaxes(1, 2)
+    return np.asarray(gradients[..., 0] if values.ndim == 1 else gradients.swapaxes(1, 2))

@@ -124,7 +124,7 @@ def require_inside(
 ) -> None:
     """`seen` holds the least and the greatest value of each column."""
     margin = slack * (upper - lower)
-    for j in np.flatnonzero((seen[0] < lower - margin) | (seen[1] > upper + margin)):
+    for j in np.flatnonzero((seen[0] < lower - margin) | (seen[1] > upper + margin)).tolist():
         raise ValueError(
             f"input {names[j]!r} runs from {seen[0, j]:g} to {seen[1, j]:g}, outside its bounds "
             f"[{lower[j]:g}, {upper[j]:g}]; are they in the same units?"
@@ -183,7 +183,7 @@ def _parameters(law: Any) -> tuple[str, tuple[float, float] | None]:
     }.get(family)
     if kind is None or (kind == "log-normal" and law.support()[0] != 0):
         raise ValueError(
-            f"marginals must be SciPy's uniform, loguniform, norm or unshifted lognorm; got {family}"
+            f"marginals must be uniform, loguniform, norm or unshifted lognorm; got {family}"
         )
     one_sigma = [0.15865525393145707, 0.8413447460685429]
     quantile = getattr(law, "ppf", None) or law.icdf

@@ -55,13 +55,10 @@ class FourierFeatures:
     ) -> "FourierFeatures":
         """Draw weights from a spectral measure, divided by one length scale or by one per input.
 
-        | measure | law of the weights | kernel that z(x)·z(x′) tends to |
-        |---|---|---|
-        | "gaussian" | normal | Gaussian |
-        | "laplace" | Laplace | product of rational quadratics |
-        | "cauchy" | Cauchy | product of Laplace kernels |
-        | "matern", or a `Matern` | Student, 2ν degrees of freedom | radial Matérn, ν = 5/2 if not given |
-        | a function of (rng, shape) | whatever it draws | |
+        The measure is the law of the weights, and z(x)·z(x′) tends to its Fourier transform:
+        "gaussian" gives the Gaussian kernel, "laplace" a product of rational quadratics, "cauchy" a
+        product of Laplace kernels, and "matern" (ν = 5/2) or a `Matern` the radial Matérn kernel.
+        A function of (rng, shape) draws the weights itself.
         """
         shape = integer("n_features", n_features), integer("n_inputs", n_inputs)
         generator = np.random.default_rng(rng)
@@ -122,7 +119,7 @@ class FourierFeatures:
         """Per run."""
         count, d = self.weights.shape
         extra = {"jacobians": 0.3 * d, "pseudo_gradients": 0.6 + 0.015 * d * d}.get(part, 0.0)
-        return 1e-9 * count * (0.5 + 0.025 * d + extra)
+        return float(1e-9 * count * (0.5 + 0.025 * d + extra))
 
     def _evaluate(self, part: str, x: Floats, gradients: Floats | None = None) -> Floats:
         """On the calling thread, for arrays that have been checked."""

@@ -81,7 +81,7 @@ class _Fit(NamedTuple):
 
 
 def fit(x: Floats, y: Floats, effort: Effort = THOROUGH, whiten: bool = True) -> GaussianProcess:
-    """To (n, k) points and (n, q) values. `whiten` says that the columns of x have no common unit."""
+    """To (n, k) points and (n, q) values. `whiten` says that x's columns share no unit."""
     n, k = x.shape
     rows = np.random.default_rng(0).choice(n, min(n, _SEARCH_RUNS), replace=False, shuffle=False)
     some_x, some_y = x[rows], y[rows]

@@ -158,9 +158,10 @@ def covariance(runs: Runs, gradient_method: str, scheduler: Scheduler) -> Floats
         rows = np.concatenate([slope[:, None], np.sqrt(runs.domain.variance)[:, None] * hessian], 1)
         if runs.metric_root is not None:
             rows = np.tensordot(runs.metric_root, rows, 1)
-        return rows.reshape(-1, d).T @ rows.reshape(-1, d)
+        stacked: Floats = rows.reshape(-1, d)
+        return stacked.T @ stacked
     runs = with_gradients(runs, gradient_method)
-    seconds = np.size(runs.gradients) / runs.n * (5e-10 + 2e-11 * d)
+    seconds = runs.q * d * (5e-10 + 2e-11 * d)
     return runs.mean(_outer_sum, seconds=seconds, least=d, label="Gradients", scheduler=scheduler)
 
 
@@ -211,7 +212,7 @@ def _replicate(
         drawn = runs.take(np.sort(rng.choice(usable, (len(usable) + 1) // 2, replace=False)))
     else:
         counts = np.bincount(rng.choice(usable, len(usable)), minlength=runs.n)
-        weights = counts * (1.0 if runs.weights is None else runs.weights)
+        weights = counts.astype(np.float64) if runs.weights is None else counts * runs.weights
         drawn = replace(runs, weights=weights).take(np.flatnonzero(counts))
     values, vectors = eigenpairs(covariance(drawn, method, SERIAL))
     return values, vectors[:, :columns].copy()

@@ -106,9 +106,7 @@ def nonlinear_active_subspace(
     tuned, variant = isinstance(scales, str) or len(variants) > 1, variants[0]
     if tuned:
         if runs.n < FEWEST_RUNS:
-            raise ValueError(
-                f"tuning needs at least {FEWEST_RUNS} runs; with {runs.n}, give lengthscale and ridge"
-            )
+            raise ValueError(f"tuning needs at least {FEWEST_RUNS} runs, and there are {runs.n}")
         _, scales, variant = tune(fitter, kept.take(split.tuning), scales, variants, scheduler)
     assert not isinstance(scales, str)
     features = fitter.features(scales)

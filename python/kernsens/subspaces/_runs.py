@@ -27,6 +27,10 @@ class Runs:
     weights: Floats | None  # in proportion
     metric_root: Floats | None  # (q, q), with root.T @ root the metric
 
+    @property
+    def q(self) -> int:
+        return int((self.outputs() if self.gradients is None else self.gradients).shape[1])
+
     def take(self, rows: slice | Indices) -> "Runs":
         table = self.table and self.table.take(rows)
         y, gradients, weights = (
@@ -36,13 +40,12 @@ class Runs:
         return Runs(n, self.domain, table, y, gradients, weights, self.metric_root)
 
     def sample(self, most: int = _KEPT_RUNS) -> "Runs":
-        """A copy of all runs or of a fixed random subset, safe from changes to the user's arrays."""
+        """All runs or a fixed random subset, copied in case the user's arrays change."""
         rows = np.random.default_rng(0).choice(self.n, min(self.n, most), False, shuffle=False)
         return self.take(np.sort(rows))
 
     def blocks(self, size: int | None = None) -> Iterator["Runs"]:
-        q = 1 if self.gradients is None else self.gradients.shape[1]
-        for rows in spans(self.n, size or max(BLOCK_VALUES // (q * self.domain.d), 256)):
+        for rows in spans(self.n, size or max(BLOCK_VALUES // (self.q * self.domain.d), 256)):
             checkpoint()
             yield self.take(rows)
 
@@ -58,7 +61,8 @@ class Runs:
     def scaled_gradients(self) -> Floats:
         """(n, q, d), with respect to the scaled inputs."""
         assert self.gradients is not None
-        return np.multiply(self.gradients, self.domain.slopes(self.table)[:, None], order="C")
+        slopes = self.domain.slopes(self.table)[:, None]
+        return np.ascontiguousarray(self.gradients * slopes, np.float64)
 
     def jacobians(self) -> Floats:
         """The scaled gradients J, times the roots of the metric and the weights: C ∝ Σ JᵀJ."""
@@ -86,7 +90,7 @@ class Runs:
         label: str,
         scheduler: Scheduler,
     ) -> Floats:
-        """Of function(piece, *arguments), which sums over at least `least` runs of `seconds` each."""
+        """Of the sums function(piece, *arguments), over `least` or more runs of `seconds` each."""
         pieces = spans(self.n, max(int(_TASK_SECONDS / seconds), least))
         total: list[Floats] = []
         scheduler.each(
@@ -112,18 +116,19 @@ def checked_runs(
     metric: ArrayLike | None,
     scheduler: Scheduler,
 ) -> tuple[Runs, Table | None]:
-    """The runs, and the table of y. The gradients are checked for NaN where they are first summed."""
+    """The runs, and the table of y. Gradients are checked for NaN when first summed."""
     if gradients is None and (X is None or y is None):
         raise ValueError("give gradients, or X and y to estimate them from")
     if X is None and y is not None:
         raise ValueError("y needs X: give both, or the gradients alone")
     table = None if X is None else numeric_table(X)
     array = None if gradients is None else _as_gradients(gradients, table)
-    n, d = (table.n, table.d) if table else np.shape(array)[::2]
+    shape = () if array is None else array.shape
+    n, d = (table.n, table.d) if table else shape[::2]
     names = list(table.names) if table else [f"x{j + 1}" for j in range(d)]
     outputs = None if y is None else as_table(y, "y")
     values = None if outputs is None else _as_outputs(outputs, n)
-    q = np.shape(values if array is None else array)[1]
+    q = outputs.d if outputs and not shape else shape[1]
     if values is not None and values.shape[1] != q:
         raise ValueError(f"y has {values.shape[1]} columns, but the gradients are of {q} outputs")
     domain = domain_of(table, names, bounds, marginals, scheduler)

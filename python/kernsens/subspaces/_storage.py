@@ -81,7 +81,7 @@ def _value(array: Any) -> Any:
     return array.tolist() if array.ndim == 0 or array.dtype.kind in "US" else array
 
 
-def _build(cls: Any, entries: dict[str, Any]) -> Any:
+def _build(cls: Any, entries: dict[str, Any]) -> ActiveSubspace | NonlinearSubspace:
     def part(name: str) -> dict[str, Any]:
         prefix = f"{name}."
         return {k.removeprefix(prefix): v for k, v in entries.items() if k.startswith(prefix)}
@@ -98,7 +98,7 @@ def _build(cls: Any, entries: dict[str, Any]) -> Any:
     if cls is NonlinearSubspace:
         values["features"] = FourierFeatures(**part("features"))
         values["_validation"] = Lazy.of(Validation(**v)) if (v := part("validation")) else None
-    model = cls(**values)
+    model: ActiveSubspace | NonlinearSubspace = cls(**values)
     centre = model._domain.unscaled(np.zeros((1, len(model.names))))
     (model.predict if model._training else model.transform)(
         centre

@@ -21,7 +21,8 @@ from kernsens.subspaces._slices import slice_points
 from kernsens.subspaces._surface import Lazy, Surface
 
 
-class Reduction(NamedTuple):
+@dataclass(frozen=True)
+class Reduction:
     """From the user's inputs to the active variables."""
 
     domain: Domain
@@ -172,7 +173,8 @@ class Subspace(Result):
         return f"{self.dim} of {len(self.names)} dimensions, from {self.n:,} runs{estimated}"
 
 
-class Responder(NamedTuple):
+@dataclass(frozen=True)
+class Responder:
     """From active variables to the means, followed by the deviations if `least_noise` is given."""
 
     surface: Surface
@@ -232,7 +234,8 @@ class ActiveSubspace(Subspace):
         kept = self.eigenvalues[: self.dim].sum() / self.eigenvalues.sum()
         leading = ", ".join(f"{value:.3g}" for value in self.eigenvalues[: self.dim + 2])
         more = ", ..." * (len(self.names) > self.dim + 2)
-        return f"Active subspace: {self._source()}\n{kept:.1%} of the trace; eigenvalues {leading}{more}"
+        spectrum = f"{kept:.1%} of the trace; eigenvalues {leading}{more}"
+        return f"Active subspace: {self._source()}\n{spectrum}"
 
     def _columns(self) -> Columns:
         weights = {f"w{j + 1}": self.eigenvectors[:, j] for j in range(self.dim)}
@@ -257,12 +260,12 @@ class NonlinearSubspace(Subspace):
     @property
     def cv_error(self) -> float | None:
         """The centred `rrmse` on runs that neither the fit nor its tuning saw; None without y."""
-        return self._validation and self._validation.get().error
+        return self._validation.get().error if self._validation else None
 
     @property
     def linear_cv_error(self) -> float | None:
         """The same for the linear active subspace of the same dimension."""
-        return self._validation and self._validation.get().linear_error
+        return self._validation.get().linear_error if self._validation else None
 
     def to_dict(self) -> dict[str, Any]:
         errors = {"cv_error": self.cv_error, "linear_cv_error": self.linear_cv_error}
