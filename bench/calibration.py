@@ -107,7 +107,7 @@ def by_output(pool, function, cases):
 
 
 def levels(pool):
-    sizes = (20, 40), (50, 40), (100, 40), (1000, 20), (10**4, 10), (10**5, 4)
+    sizes = (20, 40), (50, 40), (100, 40), (1000, 20), (10**4, 10), (10**5, 8)
     cases = [("uniform", n, calls, "spectral") for n, calls in sizes]
     cases += [(law, n, 60, "spectral") for law in list(INPUTS)[1:] for n in (50, 500)]
     cases += [("uniform", 100, 40, "gamma")]
@@ -116,7 +116,7 @@ def levels(pool):
     show("hsic", ["test", "inputs", "n", "p-values", *OUTPUTS], rows)
 
     cases = [(n, d, calls) for n in (20, 100) for d, calls in ((3, 2000), (20, 300), (100, 60))]
-    cases += [(1000, 3, 500), (1000, 100, 40), (10**4, 20, 3), (10**5, 20, 2)]
+    cases += [(1000, 3, 500), (1000, 100, 40), (10**4, 20, 12), (10**5, 20, 3)]
     rows = zip(cases, by_output(pool, total_level, cases), strict=True)
     show(
         "total order",

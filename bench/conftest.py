@@ -14,7 +14,7 @@ from kernsens._loops import ISA
 from markdown_tables import markdown_table
 
 ROWS = {}
-BUDGET = 1.5  # seconds of repeats for each side; the best time counts
+BUDGET = 1.0  # seconds of repeats for each side; the best time counts
 
 
 def pytest_addoption(parser):

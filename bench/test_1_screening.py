@@ -1,4 +1,3 @@
-import os
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -89,13 +88,6 @@ def test_per_output(race, options):
     )
 
 
-def test_anova_on_a_million_runs(race):
-    seconds = race.ours(lambda: ks.hsic_anova(*sample(10**6, 100)))
-    race.record(
-        "`hsic_anova`, n = 10⁶, d = 100", seconds, "the clock", seconds, at_most=60, unit=" s"
-    )
-
-
 def test_gram(race):
     x = sample(4000, 1)[0]
     race.within(
@@ -155,16 +147,15 @@ def test_ten_million_runs(race):
 
 
 @pytest.mark.parametrize("function", [ks.hsic, ks.hsic_anova])
-def test_memory(race, function):
+def test_a_hundred_inputs_and_a_million_runs(race, function):
     X, y = sample(10**6, 100)
     tracemalloc.start()
     race.benchmark.pedantic(lambda: function(X, y))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    name = f"memory of `{function.__name__}`, n = 10⁶, d = 100, {os.cpu_count()} threads"
-    race.record(
-        name, race.benchmark.stats.stats.min, "data of 0.8 GB", peak / 1e9, None, 1, " GB more"
-    )
+    name, seconds = f"`{function.__name__}`, n = 10⁶, d = 100", race.benchmark.stats.stats.min
+    race.record(name, seconds, "the clock", seconds, at_most=60, unit=" s")
+    race.record(f"memory of {name}", seconds, "data of 0.8 GB", peak / 1e9, None, 1, " GB more")
 
 
 @pytest.mark.parametrize(("n", "d", "least"), [(200, 10, 10), (1000, 100, 200), (4000, 10, 500)])

@@ -4,10 +4,10 @@ import pkgutil
 import re
 
 import matplotlib.pyplot as plt
-import pages
 import pytest
 
 import kernsens
+import pages
 
 pytestmark = pytest.mark.host
 

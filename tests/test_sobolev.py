@@ -92,7 +92,7 @@ def test_the_three_routes_agree(order, n):
 
 def test_the_gaussian_spectrum_under_a_normal_law():
     x = scipy.special.ndtri((np.arange(8000) + 0.5) / 8000)
-    ratio = (3 - 5**0.5) / 2  # the eigenvalues are geometric (Rasmussen and Williams, 4.3.1)
+    ratio = (3 - 5**0.5) / 2  # the eigenvalues are geometric
     spectrum = ks.kernel_spectrum(ks.Gaussian(1), x, 5)
     np.testing.assert_allclose(spectrum.eigenvalues, (1 - ratio) * ratio ** np.arange(5), rtol=1e-2)
 

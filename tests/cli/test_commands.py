@@ -17,7 +17,7 @@ pytestmark = pytest.mark.host
 
 X = pd.DataFrame(piston.sample(200, 0), columns=piston.names)
 y, G = pd.Series(piston(X), name="time"), piston.gradient(X)
-SLOPES = pd.DataFrame(G, columns=[f"dtime/d{name}" for name in piston.names])
+SLOPES = pd.DataFrame(G, columns=[f"dtime/d{name} [s]" for name in piston.names])
 BOUNDS = pd.DataFrame({"Name": piston.names, "Lower": piston.bounds[0], "Upper": piston.bounds[1]})
 
 
@@ -133,6 +133,12 @@ def test_reduce_then_predict(kernsens, flags, function, options):
     assert "lacks the model's inputs k" in kernsens("predict", "model.npz", "new.csv").err
     (new * 3).to_csv("new.csv", index=False, header=False)
     assert "9 points lie well outside" in kernsens("predict", "model.npz", "new.csv").err
+
+
+def test_a_headerless_file_must_have_just_the_inputs(kernsens):
+    ks.active_subspace(X.to_numpy(), y, G).save("model.npz")
+    X.to_csv("new.csv", header=False)
+    assert "no header and 8 columns" in kernsens("predict", "model.npz", "new.csv").err
 
 
 def test_a_file_of_laws(kernsens):

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import kernsens as ks
+from kernsens.cli._cells import number
 
 pytestmark = pytest.mark.host
 
@@ -62,6 +63,12 @@ FORMS = {
     "wide title": f"Study,,,,\n{CLEAN}",
     "comments": "# solver 2.1, 250 runs\n#\n" + with_line(240, "# restarted, a, b, c, d, e, f"),
     "separator line": f"sep=;\n{FRENCH}",
+    "title above a commented header": f"Results of my first study\n# {SPACED}",
+    "commented units": with_line(2, "# m3/s m - - K", f"# {SPACED}"),
+    "title as wide as the table": f"Results of my first study\n{SPACED}",
+    "units in the header": SPACED.replace("length", "length [m]").replace("Tmax", "Tmax (K)"),
+    "wrapped heading": CLEAN.replace("length", '"length\n(mm)"'),
+    "quote in a comment": with_line(9, '#,"5 inch'),
     "commented header": f"# {SPACED}",
     "capitals": f"{HEADER.upper().replace('DÉBIT', 'débit')}\n{BODY}",
     "unnamed index": RUNS.set_axis(rng.permutation(250)).to_csv(),
@@ -128,7 +135,7 @@ def test_no_header_and_two_files(kernsens):
         (with_line(7, "0.1,1,1,alu,inf"), r"line 7, column 'Tmax'.*not finite", ["--drop-missing"]),
         (with_line(7, "0,1,1,1,alu,2"), "line 7 has more values than", ["--skip", "7"]),
         (with_line(240, "0,1,1,1,alu,2"), "line 240", ["--skip", "240"]),
-        (with_line(7, "0.1 1 alu 2", SPACED), "line 7 is short", ["--skip", "7"]),
+        (with_line(7, "0.1 1 alu 2", SPACED), "line 7 has fewer values", ["--skip", "7"]),
         (
             CLEAN.replace("k", "к").encode("cp1251", "replace").replace(b"?", b"\x90"),
             "--encoding",
@@ -143,6 +150,39 @@ def test_faults_are_named_and_can_be_settled(kernsens, content, message, remedy)
     settled = screen(kernsens, content, *remedy)
     assert_clean(settled)
     assert "--drop-missing" not in remedy or "dropped 1 of 251 runs" in settled.err
+
+
+def test_nothing_is_dropped_or_split_silently(kernsens):
+    colours = RUNS.assign(material=RUNS["material"].map({"steel": "#ff0000", "alu": "#A"}))
+    signs = RUNS.assign(material=RUNS["material"].map({"steel": "-", "alu": "+"}))
+    for frame in colours.iloc[:, [3, 0, 1, 2, 4]], signs:
+        run = screen(kernsens, frame.to_csv(index=False), "-x", *RUNS.columns[:4])
+        assert_clean(run)
+    Path("x.csv").write_text(re.sub(";[^;]*$", "", FRENCH, flags=re.M), "utf-8")
+    Path("y.csv").write_text(re.sub("^.*;", "", FRENCH, flags=re.M))
+    assert_clean(kernsens("screen", "x.csv", "y.csv", "--method", "hsic", "--json"))
+    quotes = with_line(10, '0.1,1,1,"big,2', with_line(30, '0.1,1,1,5",2'))
+    assert "a quote in line 10 runs on" in screen(kernsens, quotes).err
+    Path("gaps.csv").write_text(f"0.5,,,,\n{BODY}")
+    assert "line 1, column 'x2'" in kernsens("screen", "gaps.csv", "-y", "5").err
+    summed = RUNS.set_axis([*(f"r{i}" for i in range(249)), "Mean"]).to_csv()
+    assert "line 251 looks like a summary" in screen(kernsens, summed).err
+    percentages = RUNS.assign(length=RUNS["length"].astype(str) + "%").to_csv(index=False)
+    assert "%' is not a number" in screen(kernsens, percentages).err
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("0.1234-100", 0.1234e-100),
+        ("1.5D+02", 150),
+        ("1d3", 1000),
+        ("-1 234.5", -1234.5),
+        ("2020-101", None),
+    ],
+)
+def test_numbers(text, value):
+    assert number(text, ".") == value
 
 
 def test_ambiguous_files_ask(kernsens):

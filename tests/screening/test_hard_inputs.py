@@ -252,6 +252,8 @@ def test_text_boolean_and_category_columns(frame):
         ({"y": y[1:]}, "X has 300 runs but y has 299"),
         ({"X": X[None]}, "one row per run"),
         ({"X": X[:, :0]}, "X is empty"),
+        ({"y": y.astype(str)}, "different labels in 300 runs"),
+        ({"y": y * 1e80, "output_kernel": ks.Linear()}, "rescale it"),
         ({"X": X + 0j}, "complex128"),
         ({"X": replaced(X, (2, 1), "oops")}, "'x2' of X .* row 2 .* 'oops'"),
     ],

@@ -58,6 +58,15 @@ def test_any_array_layout_gives_the_same_result(function):
         assert_close(function(form(X), form(y), form(G)).transform(form(X)), clean, 1e-12)
 
 
+@pytest.mark.parametrize("gradients", [G, None])
+def test_failed_runs_and_runs_of_no_weight_are_left_out(function, gradients):
+    expected = function(X[2:], y[2:], None if gradients is None else G[2:]).predict(X)
+    with pytest.warns(ks.KernsensWarning, match=r"left out row 0, 1 .* 1e\+30"):
+        assert_close(function(X, np.r_[1e30, -1e20, y[2:]], gradients).predict(X), expected)
+    weighted = function(X, np.r_[5e4, -3e4, y[2:]], gradients, weights=np.arange(80) >= 2)
+    assert_close(weighted.predict(X), expected, 1e-6)
+
+
 def test_a_constant_input_has_no_part(function):
     wide = np.column_stack([X, np.full(80, 3.0)])
     moved = wide + np.array([0, 0, 0, 0, 1])

@@ -252,7 +252,7 @@ def test_true_gradients_raise_no_alarm(model, n):
 
 
 @pytest.mark.parametrize("function", [ks.active_subspace, ks.nonlinear_active_subspace])
-@pytest.mark.parametrize("fault", ["units", "one column", "order", "sign", "rows"])
+@pytest.mark.parametrize("fault", ["units", "one column", "order", "sign", "reversed"])
 def test_gradients_that_disagree_with_y(function, fault):
     X, y, G = runs(n=100)
     width = np.subtract(*piston.bounds[::-1])
@@ -262,7 +262,7 @@ def test_gradients_that_disagree_with_y(function, fault):
         "one column": G * [1, 1, 1, 1000, 1, 1, 1],
         "order": G[:, [0, 2, 1, 3, 4, 5, 6]],
         "sign": -G,
-        "rows": 3 * G[::-1],
+        "reversed": G[:, ::-1],
     }
     options = {} if function is ks.active_subspace else {"n_features": 30}
     with pytest.warns(ks.KernsensWarning, match="gradients disagree with y"):
@@ -282,6 +282,13 @@ def test_finite_differences_match_exact_gradients_inside_the_bounds(model):
     error = (ks.finite_difference(function, X, model.bounds) - model.gradient(X)) * (upper - lower)
     assert calls == [True]
     assert np.abs(error[1:]).max() < 1e-6 * np.abs(model(X[1:])).max()
+
+
+@pytest.mark.parametrize(("n", "d"), [(150, 4), (150, 10), (2000, 50)])
+def test_gradients_that_fall_on_unused_inputs(n, d):
+    X, w = np.random.default_rng(0).random((n, d)), np.pad([1, 0.5], (0, d - 2))
+    with pytest.warns(ks.KernsensWarning, match="gradients disagree with y"):
+        ks.active_subspace(X, np.exp(X @ w), np.exp(X @ w)[:, None] * w[::-1])
 
 
 def test_rrmse():

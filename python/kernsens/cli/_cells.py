@@ -7,13 +7,14 @@ from typing import Any
 
 _SPREADSHEET_ERROR = r"#(?:N/A|NUM!|DIV/0!|VALUE!|REF!|NAME\?|NULL!)"
 _MISSING = re.compile(rf"|[+-]?(?:nan|inf|infinity)|n/?a|null|-+|\?|{_SPREADSHEET_ERROR}", re.I)
-COMMENT = re.compile(rf"\s*(?!{_SPREADSHEET_ERROR}|#\d)(?:[#%]|```|sep=.$)")
+_COMMENT = re.compile(rf"\s*(?!{_SPREADSHEET_ERROR}|#\d)(?:[#%]|```|sep=.$)")
+_UNIT = re.compile(r"\s+[\[(][^\[\]]*[\])]$")
 
 # By decimal mark: digits, perhaps in groups of three, and an exponent, perhaps Fortran's.
 _NUMBERS = {
     mark: re.compile(
-        rf"[+-]?(?=\{mark}?\d)(?:[1-9]\d{{0,2}}(?:[{others}]\d{{3}})+|\d*)(?:\{mark}\d*)?"
-        r"(?:[ed][+-]?\d+)?",
+        rf"[+-]?(?=\{mark}?\d)(?:[1-9]\d{{0,2}}(?:[{others}]\d{{3}})+|\d*)(\{mark}\d*)?"
+        r"(?:[ed][+-]?\d+|(?(1)[+-]\d{3}))?",
         re.I,
     )
     for mark, others in ((".", ", '"), (",", ". '"))
@@ -30,6 +31,19 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
+def without_unit(name: str) -> str:
+    return _UNIT.sub("", name)
+
+
+def is_comment(line: str) -> bool:
+    """Unless it is a run whose first cell is a label such as #ff0000."""
+    if not _COMMENT.match(line):
+        return False
+    first, *rest = re.split(r"[,;|\s]+", line.strip(" \t\n,;"))
+    labelled = first[1:].isalnum() and not is_number(first[1:])
+    return not (labelled and rest and 2 * sum(map(is_number, rest)) > len(rest))
+
+
 def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(text))
 
@@ -39,7 +53,8 @@ def number(text: str, decimal: str) -> float | None:
     if not _NUMBERS[decimal].fullmatch(text):
         return None
     digits = re.sub(rf"[^\ded+\{decimal}-]", "", text.lower())
-    return float(digits.replace(",", ".").replace("d", "e"))
+    digits = re.sub(r"(?<=\d)d?(?=[+-])|d", "e", digits)
+    return float(digits.replace(",", "."))
 
 
 def is_number(text: str) -> bool:

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from kernsens._validate import listing, suggestion
-from kernsens.cli._cells import clean, folded, is_missing, number
+from kernsens.cli._cells import clean, folded, is_missing, number, without_unit
 from kernsens.cli._read import Sheet
 
-_COUNTER_NAME = re.compile(r"unnamed: \d+|(.*[ _.])?(run|id|index|case|sample|eval|no|nr)")
+_COUNTER_NAME = re.compile(
+    r"unnamed: \d+|(.*[ _.])?(run|id|index|case|sample|eval|trial|no|nr)[ _]?(#|id|no|number)?"
+)
+_QUANTITY = re.compile(r"[+-]?\d*[.,]\d+ ?\D+")  # a number with its unit
 
 
 def find(names: Sequence[str], wanted: Iterable[str], flag: str) -> list[str]:
@@ -36,6 +39,7 @@ def named(names: Sequence[str], key: str) -> list[str]:
     """The one column of that name, if any. Case matters only where it tells two apart."""
     key = clean(key)
     matches = [key] if key in names else [name for name in names if folded(name) == folded(key)]
+    matches = matches or [name for name in names if folded(without_unit(name)) == folded(key)]
     if len(matches) > 1:
         raise ValueError(f"{key!r} could be any of {listing(matches)}; type it exactly")
     return matches
@@ -46,8 +50,10 @@ def values(sheet: Sheet, name: str, as_labels: bool = False) -> "pd.Series[Any]"
     column = sheet.frame[name]
     if column.dtype.kind in "fiub" and not as_labels:
         return column if isinstance(column.dtype, np.dtype) else column.astype(float)
-    if column.dtype.kind in "mMc":
-        raise ValueError(f"column {name!r} of {sheet.path} holds {column.dtype}; use --ignore")
+    if column.dtype.kind in "mMc" or any(map(pd.api.types.is_list_like, column.dropna().head(1))):
+        raise ValueError(
+            f"column {name!r} of {sheet.path} has neither numbers nor labels; --ignore it"
+        )
     codes, cells = pd.factorize(column, use_na_sentinel=False)
     texts = [clean(None if cell is pd.NA else cell) for cell in cells]
     missing = np.array([is_missing(text) for text in texts])
@@ -65,12 +71,16 @@ def values(sheet: Sheet, name: str, as_labels: bool = False) -> "pd.Series[Any]"
     is_value = ~is_word & ~missing
     if not is_word.any():
         return pd.Series(numbers[codes], column.index)
-    if counts[is_value].sum() >= counts[is_word].sum() or is_value.sum() > is_word.sum():
+    mostly_numbers = (
+        counts[is_value].sum() >= counts[is_word].sum() or is_value.sum() > is_word.sum()
+    )
+    if mostly_numbers or 2 * sum(map(bool, map(_QUANTITY.fullmatch, texts))) > max(len(texts), 12):
         row = int(is_word[codes].argmax())
         raise ValueError(
             f"{sheet.place(name, row)}: {texts[codes[row]]!r} is not a number; mend it, pass over "
             f"it with --skip {column.index[row]}, or give --categorical if the column holds labels"
         )
+    missing &= np.array([not set(text) & set("-?") for text in texts])  # as in a factor of + and -
     spellings: dict[str, int] = {}
     for code in np.flatnonzero(~missing):
         first = spellings.setdefault(folded(texts[code]).rstrip("."), int(code))
@@ -99,17 +109,13 @@ def why_not_an_input(sheet: Sheet, name: str) -> str | None:
     column = values(sheet, name)
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = len(column.cat.categories)
-        return (
-            "one label throughout"
-            if levels == 1
-            else "labels that hardly repeat"
-            if 2 * levels > max(len(column), 12)
-            else None
-        )
+        if 2 * levels > max(len(column), 20):
+            return "labels that hardly repeat"
+        return "one label throughout" if levels == 1 else None
     if pd.isna(column.iloc[0]) and column.isna().all():
         return "empty"
     if column.dtype.kind != "b" and len(column) > 2 and (column.head(50).dropna() % 1 == 0).all():
         hinted = _COUNTER_NAME.fullmatch(folded(name)) and column.is_unique
-        if hinted or (np.diff(column) == 1).all():
+        if hinted or (np.diff(column) == 1).mean() > 0.9:
             return "a run counter"
     return None

@@ -16,13 +16,18 @@ from kernsens.cli._study import Study
 def run(options: Namespace) -> None:
     check_destinations(options, [options.model, options.file])
     model, study = ks.load(options.model), Study(options)
-    columns = study.add(options.file)
+    columns = study.add(options.file, model.names)
     sheet = study.sheets[columns[0]]
     found = [named(columns, name) for name in model.names]
-    if all(found):
+    if all(found) and sheet.named:
         columns = [names[0] for names in found]
     elif len(columns) == len(model.names) and not (sheet.named and model._domain.named):
         study.note(f"took the columns of {options.file} in order, as {listing(model.names)}")
+    elif not sheet.named:
+        raise ValueError(
+            f"{options.file} has no header and {len(columns)} columns, but the model has "
+            f"{len(model.names)} inputs"
+        )
     else:
         missing = [name for name, names in zip(model.names, found, strict=True) if not names]
         hint = suggestion(missing[0], set(columns) - set(model.names))

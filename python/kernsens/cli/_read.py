@@ -1,12 +1,16 @@
 """Reads a file of runs into named columns, still as the file has them. pandas does the parsing."""
 
+import codecs
 import csv
+import io
+import re
 import warnings
 import zipfile
 from argparse import Namespace
 from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +20,12 @@ import pandas as pd
 from python_calamine import CalamineError
 
 from kernsens._validate import listing, suggestion
-from kernsens.cli._cells import COMMENT, clean, decimal_mark, is_number
-from kernsens.cli._layout import WHITESPACE, Layout, Rows, choose_separator, find_table, split
+from kernsens.cli._cells import clean, decimal_mark, folded, is_comment, is_number
+from kernsens.cli._layout import WHITESPACE, Layout, choose_separator, find_table, split
 
 _HEAD_LINES = 200
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_SUMMARIES = ("mean", "average", "median", "total", "sum", "std", "min", "max")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -41,8 +46,11 @@ class Sheet:
         return f"{self.path}, {self.unit} {self.frame.index[row]}, column {name!r}"
 
 
-def read(path: Path, options: Namespace, prefix: str = "x") -> Sheet:
-    """Columns that have no name are called by `prefix` and their number."""
+def read(path: Path, options: Namespace, prefix: str = "x", expected: Sequence[str] = ()) -> Sheet:
+    """Columns that have no name are called by `prefix` and their number.
+
+    The `expected` names help to tell the header from a title.
+    """
     path.open("rb").close()  # for the system's own word on a missing file
     suffix = path.suffix.lower()
     try:
@@ -52,8 +60,8 @@ def read(path: Path, options: Namespace, prefix: str = "x") -> Sheet:
         if suffix == ".npy":
             return _array(path, prefix)
         if suffix in _WORKBOOKS:
-            return _workbook(path, options, prefix)
-        return _text(path, options, prefix)
+            return _workbook(path, options, prefix, expected)
+        return _text(path, options, prefix, expected)
     except (ValueError, OSError, EOFError, csv.Error, CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"can't read {path}: {error}") from None
 
@@ -76,7 +84,7 @@ def _sheet(path: Path, frame: pd.DataFrame, named: bool = True) -> Sheet:
     return Sheet(path, frame, "row", named)
 
 
-def _workbook(path: Path, options: Namespace, prefix: str) -> Sheet:
+def _workbook(path: Path, options: Namespace, prefix: str, expected: Sequence[str]) -> Sheet:
     sheets = pd.read_excel(
         path, None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
@@ -90,14 +98,17 @@ def _workbook(path: Path, options: Namespace, prefix: str) -> Sheet:
     cells = cells.drop(index=list(options.skip), errors="ignore").dropna(axis=1, how="all")
     head = cells.head(_HEAD_LINES)
     rows = {at: [clean(cell) for cell in row] for at, *row in head.itertuples()}
-    layout = find_table(rows, options.header)
+    layout = find_table(rows, options.header, expected)
     typed = (
         clean(cell)
         for cell in head.loc[layout.first_run :].to_numpy().flat
         if isinstance(cell, str)
     )
     frame = cells.loc[layout.first_run :].infer_objects()
-    return _named(path, frame, "row", layout, options.decimal or decimal_mark(typed), prefix)
+    sheet = _named(path, frame, "row", layout, options.decimal or decimal_mark(typed), prefix)
+    blank = frame.loc[: sheet.frame.index[-1]].index.difference(sheet.frame.index)
+    note = f"passed over row {listing(blank)} of {path}, which is empty or all errors"
+    return replace(sheet, notes=(*sheet.notes, note)) if len(blank) else sheet
 
 
 def _has_runs(cells: pd.DataFrame) -> bool:
@@ -106,47 +117,57 @@ def _has_runs(cells: pd.DataFrame) -> bool:
     )
 
 
-def _text(path: Path, options: Namespace, prefix: str) -> Sheet:
+def _text(path: Path, options: Namespace, prefix: str, expected: Sequence[str]) -> Sheet:
     encodings = [options.encoding] if options.encoding else _ENCODINGS
     match = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1.0).best()
     if match is None:
         raise ValueError(f"it is not text in {listing(encodings)}; give --encoding")
     with path.open(encoding=match.encoding) as file:
         lines = {at: line.lstrip("\ufeff") for at, line in enumerate(islice(file, _HEAD_LINES), 1)}
-        skipped = {at for at, line in enumerate(file, _HEAD_LINES + 1) if COMMENT.match(line)}
+        comments = {
+            at for at, line in enumerate(chain(lines.values(), file), 1) if is_comment(line)
+        }
     lines = {at: line for at, line in lines.items() if at not in options.skip}
     separator = {"tab": "\t", "\\t": "\t", "space": WHITESPACE}.get(options.sep, options.sep)
     if separator is not None and len(separator) != 1:
         raise ValueError(f"--sep must be one character, tab or space; got {separator!r}")
-    separator = separator or choose_separator(lines)
-    rows: Rows = split(lines, separator)
-    layout = find_table(rows, options.header)
-    skipped |= {at for at, line in lines.items() if at > layout.first_run and COMMENT.match(line)}
-    runs = [row for at, row in rows.items() if at >= layout.first_run and at not in skipped]
+    separator = separator or choose_separator(lines, options.decimal)
+    rows = split(lines, separator)
+    layout = find_table(rows, options.header, expected)
+    comments = {at for at in comments if at > layout.first_run}
+    runs = [row for at, row in rows.items() if at >= layout.first_run and at not in comments]
     decimal = options.decimal or decimal_mark(cell for row in runs for cell in row[:200])
-    comments, skipped = sorted(skipped), skipped | options.skip | set(range(1, layout.first_run))
+    blanked = comments | options.skip | set(range(1, layout.first_run))
     with (
         path.open(encoding=match.encoding) as file,
         warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning),
     ):
+        # Lines are blanked rather than skipped, so that a quote in one can't reach the next.
+        kept = (b"\n" if at in blanked else line.encode() for at, line in enumerate(file, 1))
         frame = pd.read_csv(
-            file,
+            io.BytesIO(b"".join(kept).removeprefix(codecs.BOM_UTF8)),
             sep=r"\s+" if separator == WHITESPACE else separator,
             names=[str(j) for j in range(max(map(len, runs)))],
-            skiprows=[at - 1 for at in skipped],
             decimal=decimal,
             skipinitialspace=True,
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=[""],
         )
-    frame.index = pd.Index(
-        np.setdiff1d(range(1, len(frame) + len(skipped) + 1), list(skipped))[: len(frame)]
-    )
-    sheet = _named(path, frame, "line", layout, decimal, prefix, comments)
+    frame.index += 1
+    for _, column in frame.select_dtypes(["object", "string"]).items():
+        swallowed = column.astype(str).str.contains(
+            rf"\n(?:.*{re.escape(separator)}){{{frame.shape[1] - 1}}}"
+        )
+        if swallowed.any():
+            raise ValueError(
+                f"a quote in line {swallowed.idxmax()} runs on over other runs; mend it"
+            )
+    sheet = _named(path, frame, "line", layout, decimal, prefix, sorted(comments))
     if separator == WHITESPACE and (short := sheet.frame.iloc[:, -1].isna()).any():
         raise ValueError(
-            f"line {short.idxmax()} is short of values; mend it, or pass over it with --skip"
+            f"line {short.idxmax()} has fewer values than there are columns; mend it, or pass over "
+            "it with --skip"
         )
     return sheet
 
@@ -158,7 +179,7 @@ def _named(
     layout: Layout,
     decimal: str,
     prefix: str,
-    comments: list[int] | None = None,
+    comments: Sequence[int] = (),
 ) -> Sheet:
     """Without blank rows, or the blank columns that trailing separators leave."""
     present = frame.notna()
@@ -179,10 +200,20 @@ def _named(
         )
     frame = frame.set_axis(range(frame.shape[1]), axis=1).reindex(columns=range(len(names)))
     frame.columns = _distinct(names)
-    passed = [*layout.titles, *(comments or [])]
-    notes = [f"passed over {unit} {listing(passed)} of {path}, as a title or comment"] * bool(
-        passed
-    )
+    closing = frame.iloc[-1, 0]
+    if (
+        folded(clean(closing)).rstrip(":") in _SUMMARIES
+        and (frame.iloc[:, 0] == closing).sum() == 1
+    ):
+        at = frame.index[-1]
+        raise ValueError(
+            f"{unit} {at} looks like a summary, not a run; pass over it with --skip {at}"
+        )
+    notes = []
+    if passed := [*layout.titles, *comments]:
+        notes.append(f"passed over {unit} {listing(passed)} of {path}, as a title or comment")
+    if layout.names and is_number(names[-1]):
+        notes.append(f"took the numbers at the top of {path} for its header; else give --no-header")
     if not layout.names:
         notes.append(f"{path} has no header, so its columns are {names[0]} to {names[-1]}")
     return Sheet(path, frame, unit, bool(layout.names), decimal, tuple(notes))

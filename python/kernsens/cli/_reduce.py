@@ -9,7 +9,7 @@ import numpy as np
 
 import kernsens as ks
 from kernsens._validate import listing
-from kernsens.cli._cells import folded
+from kernsens.cli._cells import folded, without_unit
 from kernsens.cli._findings import Findings, Plot, check_destinations, deliver
 from kernsens.cli._laws import read_laws
 from kernsens.cli._study import Study, open_study
@@ -67,7 +67,7 @@ def _arranged(
     others = [name for name in study.sheets if name not in derivatives]
 
     def squeezed(name: str) -> str:
-        return re.sub(r"[\W_]", "", folded(name))
+        return re.sub(r"[\W_]", "", folded(without_unit(name)))
 
     def pair(derivative: str) -> tuple[str, str]:
         text = squeezed(derivative)
@@ -113,7 +113,7 @@ def findings(model: ks.ActiveSubspace | ks.NonlinearSubspace) -> Findings:
             (f"Active variable {j + 1}", partial(_weights, model, j))
             for j in range(min(model.dim, 3))
         ]
-    elif model.cv_error is None or model.linear_cv_error is None:
+    elif model.cv_error is None or model.linear_cv_error is None or np.isnan(model.cv_error):
         conclusion = f"Found {count.format('nonlinear ')}; there is no held-out error to judge by."
     else:
         conclusion = (

@@ -28,9 +28,9 @@ class Study:
         self.notes.append(message)
         print(f"kernsens: note: {printable(message)}", file=sys.stderr)
 
-    def add(self, path: Path, prefix: str = "x") -> list[str]:
+    def add(self, path: Path, expected: Sequence[str], prefix: str = "x") -> list[str]:
         """Read a file whose rows are the same runs as before; returns its new columns."""
-        sheet = read(path, self.options, prefix)
+        sheet = read(path, self.options, prefix, expected)
         for message in sheet.notes:
             self.note(message)
         for other in list(self.sheets.values())[:1]:
@@ -98,7 +98,7 @@ class Study:
 def open_study(options: Namespace) -> Study:
     study = Study(options)
     for path, prefix in zip(options.files, "xy", strict=False):
-        study.add(path, prefix)
+        study.add(path, options.y + options.x, prefix)
     return study
 
 
@@ -106,6 +106,7 @@ def _require_same_runs(first: Sheet, second: Sheet) -> None:
     if len(first.frame) != len(second.frame):
         raise ValueError(
             f"{first.path} has {len(first.frame)} runs but {second.path} has {len(second.frame)}"
+            + "; give --header if both have one" * (first.named != second.named)
         )
     for name in second.names:
         for twin in named(first.names, name):

@@ -17,6 +17,7 @@ from kernsens.screening._targets import Weighting, apply_target
 GAUSSIAN = Gaussian()
 SOBOLEV = Sobolev()
 
+_MOST_LEVELS = 0.5  # per run; beyond that, labels hardly repeat and say nothing
 _OUTPUT_VALUES = 2**23  # outputs are analysed together up to this many values, to bound memory
 
 
@@ -25,6 +26,13 @@ def tables(X: Data, y: Data) -> tuple[Table, Table]:
     same_runs(inputs.n, "y", outputs.n)
     if inputs.n < 4:
         raise ValueError(f"HSIC needs at least 4 runs; got {inputs.n}")
+    for table in inputs, outputs:
+        for name, levels in zip(table.names, table.levels, strict=True):
+            if levels and len(levels) > max(_MOST_LEVELS * table.n, 10):
+                raise ValueError(
+                    f"column {name!r} has {len(levels)} different labels in {table.n} runs, such as "
+                    f"{levels[0]!r}: convert it if it holds numbers, and otherwise leave it out"
+                )
     return inputs, outputs
 
 
@@ -58,6 +66,7 @@ class OutputReader:
                 count=len(batches[some]),
                 seconds=2e-8 * outputs.table.n * len(which),
                 label="Outputs",
+                blas=True,
             )
             used = (kernels for sample in samples for kernels in kernels_by_variable(sample))
             self._kernels.update(zip(which, used, strict=True))

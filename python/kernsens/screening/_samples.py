@@ -11,10 +11,11 @@ from kernsens._loops import ordering
 from kernsens._matrices import Matrices, form_seconds
 from kernsens._standardise import choose_units, product_matrix, require_unit_interval
 from kernsens._types import Floats, Indices
-from kernsens.kernels import Categorical, Kernel
+from kernsens.kernels import Categorical, Distance, Gaussian, Kernel, Linear
 from kernsens.screening._columns import Columns, in_order
 from kernsens.screening._moments import is_sortable, sorted_row_means
 
+_MANY_COLUMNS = 24
 _DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
 
 
@@ -139,6 +140,8 @@ def read_scalars(columns: Columns, siblings: int = 1) -> Scalars:
         ascending[:, 0] = 0
     elif columns.marginals[0] is not None:
         ascending, discrete = _to_unit_interval(ascending, columns, anova)
+    elif isinstance(kernel, Linear | Distance):
+        _require_moderate(columns.table.names, ascending[:, -1] - ascending[:, 0], kernel)
     units = choose_units(kernel, ascending, siblings, centred=siblings == 1 and not anova)
     if columns.anova_weights is None:
         return Scalars(kernel, units.apply(ascending), order, kernel._weight(), units.kernels)
@@ -160,8 +163,27 @@ def _read_product(columns: Columns) -> Product:
         factors: dict[Kernel, list[Floats]] = {}
         for part in parts:
             factors.setdefault(part.kernel, []).append(part.in_run_order(part.ascending))
-        matrix = product_matrix([(k, np.concatenate(values)) for k, values in factors.items()])
+        stacked = [(kernel, np.concatenate(values)) for kernel, values in factors.items()]
+        matrix = product_matrix(
+            [(k, _principal(x) if isinstance(k, Gaussian) else x) for k, x in stacked]
+        )
     return Product(matrix, in_order(batches, [part.kernels for part in parts]))
+
+
+def _require_moderate(names: Sequence[str], spans: Floats, kernel: Kernel) -> None:
+    """HSIC under an unbounded kernel has the data's units, to as much as the eighth power."""
+    for j in np.flatnonzero((spans > 1e35) | ((spans > 0) & (spans < 1e-35))).tolist():
+        raise ValueError(f"column {names[j]!r} spans {spans[j]:g}; rescale it for {kernel}")
+
+
+def _principal(values: Floats) -> Floats:
+    """The same distances between runs in fewer coordinates, as smooth curves and fields allow."""
+    columns, n = values.shape
+    if not _MANY_COLUMNS <= columns <= n / 2 or np.abs(values).max() > 10:  # outliers cost digits
+        return values
+    energies, axes = np.linalg.eigh(values @ values.T)
+    kept: Floats = axes[:, energies > 1e-14 * energies[-1]]
+    return kept.T @ values if 0 < kept.shape[1] < columns / 2 else values
 
 
 def _to_unit_interval(ascending: Floats, columns: Columns, anova: bool) -> tuple[Floats, Any]:

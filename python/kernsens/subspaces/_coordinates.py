@@ -147,7 +147,7 @@ class _Quotient:
     def __init__(self, sums: Floats, ridge: float) -> None:
         count = sums.shape[1]
         self._a, b, self._signed = np.split(sums, [count, 2 * count])
-        ridge *= max(b.trace() / count, 1e-300)
+        ridge *= b.trace() / count if b.trace() > 0 else 1.0
         failed = True
         while failed:  # more than once only if rounding in B − A exceeds the ridge
             misfit = (b - self._a).T

@@ -96,14 +96,21 @@ def check_against_outputs(runs: Runs) -> None:
         terms, change = (start + end) / 2, y[b, o] - y[a, o]
         predicted = terms.sum(axis=1)
         largest = terms[:, np.argsort(-np.square(terms).sum(axis=0))[:own]]
-        design = np.column_stack([predicted, largest])
-        removed = design @ np.linalg.lstsq(design, change - predicted)[0]
-        scatter = np.square(change - predicted - removed).sum() / (len(a) - own - 1)
         bending = np.square((end - start).sum(axis=1) / 2).sum()
-        signal = max(change @ change, predicted @ predicted)
-        if removed @ removed > max(0.1 * signal, 10 * (own + 1) * scatter, 2 * bending):
+        least = max(0.1 * max(change @ change, predicted @ predicted), 2 * bending)
+        designs = predicted[:, None], np.column_stack([predicted, largest])
+        if any(_removable(design, change - predicted) > least for design in designs):
             warn(
                 "the gradients disagree with y: check that they are in the units of X, and that "
-                "their columns and rows are in the same order"
+                "their columns are in the same order"
             )
             return
+
+
+def _removable(design: Floats, misfit: Floats) -> float:
+    """The sum of squares that a regression removes, or 0 if chance could account for it."""
+    coefficients, _, rank, _ = np.linalg.lstsq(design, misfit)
+    removed = design @ coefficients
+    scatter = np.square(misfit - removed).sum() / (len(misfit) - rank)
+    by_chance = rank + 2 * np.sqrt(10 * rank) + 20  # χ² passes this with probability below e⁻¹⁰
+    return float(removed @ removed) if removed @ removed > by_chance * scatter else 0.0

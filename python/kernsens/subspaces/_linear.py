@@ -66,7 +66,8 @@ def active_subspace(
         SciPy's uniform, loguniform, norm or lognorm; or "uniform", "log-uniform", "normal" or
         "log-normal", with parameters from the bounds or the sample; or a list or dict of those.
     weights, metric
-        A weight per run; a (q, q) positive semi-definite matrix that weighs the outputs.
+        A weight per run in the average of the gradients, where 0 leaves a run out altogether; a
+        (q, q) positive semi-definite matrix that weighs the outputs.
     bootstrap
         The number of replicates for `eigenvalue_intervals` and `subspace_distance`.
     gradient_method
@@ -205,13 +206,12 @@ def _replicate(
     runs: Runs, method: str, columns: int, seed: tuple[int, int]
 ) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(seed)
-    usable = np.arange(runs.n) if runs.weights is None else np.flatnonzero(runs.weights)
     if runs.gradients is None:
         # Estimated gradients are estimated again. Repeated runs would pass for an absence of
         # noise, so a replicate is a random half, whose spread is the same as a resample's.
-        drawn = runs.take(np.sort(rng.choice(usable, (len(usable) + 1) // 2, replace=False)))
+        drawn = runs.take(np.sort(rng.choice(runs.n, (runs.n + 1) // 2, replace=False)))
     else:
-        counts = np.bincount(rng.choice(usable, len(usable)), minlength=runs.n)
+        counts = np.bincount(rng.choice(runs.n, runs.n), minlength=runs.n)
         weights = counts.astype(np.float64) if runs.weights is None else counts * runs.weights
         drawn = replace(runs, weights=weights).take(np.flatnonzero(counts))
     values, vectors = eigenpairs(covariance(drawn, method, SERIAL))

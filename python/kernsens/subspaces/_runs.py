@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from kernsens._schedule import Scheduler, checkpoint, spans
 from kernsens._table import Table, as_table
 from kernsens._types import Data, Floats, Indices
-from kernsens._validate import floats, refuse_nonfinite, same_runs
+from kernsens._validate import floats, listing, refuse_nonfinite, same_runs, warn
 from kernsens.subspaces._domain import BLOCK_VALUES, Bounds, Domain, Laws, domain_of, numeric_table
 
 _TASK_SECONDS = 0.01
@@ -131,10 +131,39 @@ def checked_runs(
     q = outputs.d if outputs and not shape else shape[1]
     if values is not None and values.shape[1] != q:
         raise ValueError(f"y has {values.shape[1]} columns, but the gradients are of {q} outputs")
-    domain = domain_of(table, names, bounds, marginals, scheduler)
     root = None if metric is None else _metric_root(metric, q)
     shares = None if weights is None else _as_weights(weights, n)
+    counted = np.ones(n, bool) if shares is None else shares > 0
+    if values is not None and (failed := _failed_runs(values) & counted).any():
+        warn(
+            f"left out row {listing(np.flatnonzero(failed))} (from 0), where y is "
+            f"{np.abs(values[failed]).max():g}: it looks like the code of a failed run"
+        )
+        counted &= ~failed
+    if not counted.all():  # checked first, so that an error can name the user's own rows
+        if table:
+            table.refuse_nonfinite()
+        if array is not None:
+            refuse_nonfinite("gradients", array, names)
+        rows = np.flatnonzero(counted)
+        n, table = len(rows), table and table.take(rows)
+        values, array, shares = (a if a is None else a[rows] for a in (values, array, shares))
+    if values is not None and n > 1 and (values == values[0]).all():
+        raise ValueError(
+            f"the output is constant (y runs from {values.min():g} to {values.max():g})"
+        )
+    domain = domain_of(table, names, bounds, marginals, scheduler)
     return Runs(n, domain, table, values, array, shares, root), outputs
+
+
+def _failed_runs(y: Floats) -> NDArray[np.bool_]:
+    """Where a few huge outputs, such as 1e30, stand a factor of 1e8 clear of all the others."""
+    failed = np.zeros(len(y), bool)
+    for sizes in np.abs(y.T[np.maximum(y.max(axis=0), -y.min(axis=0)) >= 1e9]):
+        top = np.sort(sizes)[-(len(y) // 4 + 1) :]
+        for gap in np.flatnonzero((top[1:] > 1e8 * top[:-1]) & (top[:-1] > 0))[:1]:
+            failed |= sizes > top[gap]
+    return failed
 
 
 def require_gradient_signal(runs: Runs, total: float) -> None:
@@ -173,12 +202,7 @@ def _as_outputs(outputs: Table, n: int) -> Floats:
     same_runs(n, "y", outputs.n)
     if any(outputs.categorical):
         raise ValueError("a subspace needs a numeric output, but y is categorical")
-    values = outputs.by_row()
-    if n > 1 and (values == values[0]).all():
-        raise ValueError(
-            f"the output is constant (y runs from {values.min():g} to {values.max():g})"
-        )
-    return values
+    return outputs.by_row()
 
 
 def _as_weights(weights: ArrayLike, n: int) -> Floats:

@@ -96,6 +96,8 @@ def rrmse(y: ArrayLike, prediction: ArrayLike, centered: bool = True) -> float:
     truth, guess = floats("y", y, (1, 2)), floats("prediction", prediction, (1, 2))
     if truth.size != guess.size or len(truth) != len(guess) or not truth.size:
         raise ValueError(f"y has the shape {truth.shape}, but prediction has {guess.shape}")
+    unit = np.abs(truth).max() or 1.0  # so that no square overflows
+    truth, guess = truth / unit, guess / unit
     size = np.linalg.norm(truth - truth.mean(axis=0) if centered else truth)
     if size == 0 or (centered and (truth == truth[0]).all()):
         raise ValueError(f"y is {'constant' if centered else 'zero'}: no error is relative to that")

@@ -10,6 +10,7 @@ import numpy as np
 from kernsens._eigen import eigenpairs
 from kernsens._schedule import SERIAL, Scheduler
 from kernsens._types import Floats, Indices
+from kernsens._validate import warn
 from kernsens.subspaces._coordinates import (
     Coordinates,
     Variant,
@@ -221,11 +222,10 @@ def validate(
     nonlinear, linear = np.concatenate(parts, axis=1)
     y = runs.outputs()[np.concatenate(folds)]
     noise = (np.quantile(np.abs(y - nonlinear), 0.95, axis=0) / 1.96) ** 2
-    spread = math.sqrt(len(y) * runs.outputs().var(axis=0).sum()) if (y == y[0]).all() else None
-    errors = [
-        np.linalg.norm(y - p) / spread if spread else rrmse(y, p) for p in (nonlinear, linear)
-    ]
-    return Validation(float(errors[0]), float(errors[1]), noise)
+    if (y == y[0]).all():
+        warn("y is the same in all the held-out runs, so cv_error is NaN")
+        return Validation(math.nan, math.nan, noise)
+    return Validation(rrmse(y, nonlinear), rrmse(y, linear), noise)
 
 
 def _both(

@@ -281,7 +281,7 @@ class NonlinearSubspace(Subspace):
 
     def _title(self) -> str:
         title = f"Nonlinear active subspace ({self.method}): {self._source()}"
-        if self.cv_error is None or self.linear_cv_error is None:
+        if self.cv_error is None or self.linear_cv_error is None or np.isnan(self.cv_error):
             return title
         title += f"\nHeld-out error {self.cv_error:.3g}; linear subspace {self.linear_cv_error:.3g}"
         beaten = self.cv_error < 0.99 * self.linear_cv_error
