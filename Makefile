@@ -37,7 +37,7 @@ accuracy calibration figures: $(VENV)/.has-bench
 # The tests under AddressSanitizer and UBSan, in an environment of their own. Needs gcc.
 sanitize:
 	$(MAKE) VENV=.venv-sanitize .venv-sanitize/.has-test \
-	  MESON="-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=true"
+	  OPTIONS="-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=true"
 	PATH=$(abspath .venv-sanitize/bin):$$PATH \
 	  LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(cc -print-file-name=libstdc++.so.6)" \
 	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 pytest -q -s -m "not process" $(ARGS)
@@ -58,5 +58,5 @@ $(VENV)/.has-%: pyproject.toml $(VENV)/.has-tools
 	@echo "Installing kernsens[$*]. The first build takes a few minutes."
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[$*]" \
 	  --config-settings=build-dir=$(BUILD) \
-	  $(addprefix --config-settings=setup-args=,$(MESON) $(if $(filter test lint,$*),-Dchecked=true))
+	  $(addprefix --config-settings=setup-args=,$(OPTIONS) $(if $(filter test lint,$*),-Dchecked=true))
 	touch $@

@@ -3,7 +3,7 @@
 import numpy as np
 
 from elementary cimport vexp
-from simd cimport LANES, aligned, splat, vec
+from simd cimport LANES, aligned, splat, vec, vmax, vmin
 
 
 cdef enum:
@@ -35,13 +35,18 @@ def mean(
     const double[:, ::1] x, const double[::1] centre, const double[:, ::1] metric,
     const double[:, ::1] landmarks, const double[:, ::1] coefficients, const double[::1] level,
 ):
-    """level + sum_l coefficients[l] exp(-|(x - centre) metric - landmarks[l]|^2 / 2)."""
+    """level + sum_l coefficients[l] exp(-|u - landmarks[l]|^2 / 2), for u = (x - centre) metric.
+
+    More than one length scale outside the landmarks the sum would fall back to `level`, which is
+    far worse than the nearest value. So u stops there.
+    """
     cdef Py_ssize_t a, i, j, r, n = x.shape[0], k = x.shape[1], q = level.shape[0]
     shapes = centre.shape[0], metric.shape[0], metric.shape[1], landmarks.shape[1]
     if set(shapes) != {k} or (coefficients.shape[0], coefficients.shape[1]) != (len(landmarks), q):
         raise ValueError("the arrays of the surface do not match")
     result = np.empty((n, q))
     cdef double[:, ::1] out = result
+    cdef double[::1] low = np.min(landmarks, axis=0) - 1, high = np.max(landmarks, axis=0) + 1
     cdef double[::1] workspace = np.zeros((2 * k + q) * POINTS + 8)
     cdef vec* points = aligned(&workspace[0])
     cdef vec* u = points + k * REGISTERS
@@ -57,6 +62,7 @@ def mean(
                     u[j] += (points[i * REGISTERS + j % REGISTERS] - centre[i]) * metric[
                         i, j // REGISTERS
                     ]
+                u[j] = vmax(splat(low[j // REGISTERS]), vmin(u[j], splat(high[j // REGISTERS])))
             for j in range(q * REGISTERS):
                 sums[j] = splat(level[j // REGISTERS])
             for i in range(landmarks.shape[0]):

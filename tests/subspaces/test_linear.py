@@ -168,6 +168,15 @@ def test_the_surface_is_the_exact_gaussian_process():
     )
 
 
+def test_far_predictions_level_off_near_the_last_runs():
+    x = np.linspace(0, 1, 100)
+    model = ks.active_subspace(x, 10 * x + np.sin(20 * x), 10 + 20 * np.cos(20 * x))
+    mean, deviation = model.predict([0.5, 3, 30], return_std=True)
+    assert mean[1] == mean[2]
+    assert abs(mean[1] - 11) < 3
+    assert deviation[1] > 1000 * deviation[0]
+
+
 def test_vector_outputs_predict_each_in_its_own_units():
     X, y, G, _ = ridge(1)
     Y, J = (

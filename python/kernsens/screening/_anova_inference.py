@@ -170,6 +170,6 @@ class Analysis:
             degenerate -= np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
         # A weak effect is nearly a square, whose estimated spread is smallest just when it is
         # underestimated. This term, felt only there, keeps intervals from falling short.
-        skewed = np.minimum(projection, 4 * np.tile(degenerate[:, :d], 2) * (1 - index) ** 2)
+        skewed = np.minimum(projection, 2 * np.tile(degenerate[:, :d], 2) * (1 - index) ** 2)
         errors: Floats = np.sqrt(projection + combined(degenerate) + skewed) / joint
         return errors

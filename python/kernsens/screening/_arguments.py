@@ -30,8 +30,8 @@ def tables(X: Data, y: Data) -> tuple[Table, Table]:
         for name, levels in zip(table.names, table.levels, strict=True):
             if levels and len(levels) > max(_MOST_LEVELS * table.n, 10):
                 raise ValueError(
-                    f"column {name!r} has {len(levels)} different labels in {table.n} runs, such as "
-                    f"{levels[0]!r}: convert it if it holds numbers, and otherwise leave it out"
+                    f"column {name!r} has {len(levels)} different labels in {table.n} runs, such "
+                    f"as {levels[0]!r}: convert it if it holds numbers, and otherwise leave it out"
                 )
     return inputs, outputs
 
