@@ -25,12 +25,13 @@ class Findings:
     record: Callable[[], dict[str, Any]]  # for JSON
     plots: list[Plot] = field(default_factory=list)
     digits: int = 4
+    most_printed: int | None = None
 
     def text(self) -> str:
         lines = [
             *map(printable, self.title.splitlines()),
             "",
-            text_table(self.table, digits=self.digits),
+            text_table(self.table, self.most_printed, self.digits),
             "",
         ]
         return "\n".join([*lines, *map(printable, self.conclusions)])

@@ -52,7 +52,6 @@ def run(options: Namespace) -> None:
     subject = listing(model.output_names or ["the active variables"])
     conclusion = f"Predicted {subject} at {len(frame):,} points."
     plots = _reduce.findings(model).plots
-    found_here = Findings(
-        model._title(), table, [conclusion], lambda: plain(table), plots, digits=7
-    )
+    most = 20 if options.output else None  # the file has them all
+    found_here = Findings(model._title(), table, [conclusion], lambda: plain(table), plots, 7, most)
     deliver(found_here, options, study.notes)
