@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
+from copy import deepcopy
 from itertools import starmap
 from typing import Any, TypeVar
 
@@ -120,12 +121,13 @@ class Scheduler:
             results: Iterator[T]
             calls = ((function, blas, *task) for task in tasks)
             if isinstance(self._workers, Executor):
-                results = _in_order(self._workers, calls, _EXECUTOR_WINDOW, stack)
+                shipped = _in_order(self._workers, _unpack, calls, _EXECUTOR_WINDOW, stack)
+                results = map(deepcopy, shipped)
             elif min(self._workers, count) <= 1 or seconds < _INLINE_SECONDS:
                 results = starmap(function, tasks)
             else:
                 threads = min(self._workers, count)
-                results = _in_order(_pool(threads, stack), calls, 2 * threads, stack)
+                results = _in_order(_pool(threads, stack), _run, calls, 2 * threads, stack)
             for done, result in enumerate(results, 1):
                 collect(result)
                 checkpoint()
@@ -155,8 +157,14 @@ def _run(function: Callable[..., T], blas: bool, *task: Any) -> T:
         return function(*task)
 
 
+def _unpack(*call: Any) -> Any:
+    """Arrays may arrive at any byte of a message, as Dask's do. The loops need aligned copies."""
+    return _run(*deepcopy(call))
+
+
 def _in_order(
     executor: Executor,
+    run: Callable[..., Any],
     calls: Iterable[tuple[Any, ...]],
     window: int,
     stack: ExitStack,
@@ -164,7 +172,7 @@ def _in_order(
     pending: deque[Future[Any]] = deque()
     stack.callback(lambda: [future.cancel() for future in pending])
     for call in calls:
-        pending.append(executor.submit(_run, *call))
+        pending.append(executor.submit(run, *call))
         while pending and (len(pending) > window or pending[0].done()):
             yield pending.popleft().result()
     while pending:
