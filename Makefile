@@ -14,10 +14,9 @@ demo: $(VENV)/.has-cli
 
 # Everything on the best instruction set, then the numerics on each other one and with bounds checks.
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q
-	for isa in $$($(BIN)/python -c '$(OTHER_BUILDS)'); do \
-	  echo "KERNSENS_ISA=$$isa"; KERNSENS_ISA=$$isa $(BIN)/pytest -q -m "not host" || exit 1; \
-	done
+	$(BIN)/pytest -q $(ARGS)
+	$(BIN)/python -c '$(OTHER_BUILDS)' | OPENBLAS_NUM_THREADS=1 xargs -P 3 -n 1 \
+	  sh -c 'KERNSENS_ISA=$$0 $(BIN)/pytest -q -m "not host" -p no:cacheprovider $(ARGS)'
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
