@@ -66,7 +66,11 @@ class Scalars:
             means = sorted_row_means(self.kernel, self.ascending[discrete])
             own = means.mean(axis=1, keepdims=True) / 2 - means
             offsets[discrete] = ordering.unsort(own, self.order[discrete])
-        return Matrices.of(self.kernel._form(), values, self.weight * offsets, self.weight)
+        matrices = Matrices.of(self.kernel._form(), values, self.weight * offsets, self.weight)
+        constant = self.ascending[:, 0] == self.ascending[:, -1]  # k is 0, not 0 up to rounding
+        matrices.terms["weight"][constant] = 0.0
+        matrices.slots[np.repeat(constant, 2)] = 0.0
+        return matrices
 
     def subset(self, which: Sequence[int] | Indices) -> "Scalars":
         kernels = [self.kernels[j] for j in which]
