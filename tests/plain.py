@@ -18,6 +18,12 @@ def assert_close(actual, expected, tolerance=1e-10):
     assert error <= tolerance * np.linalg.norm(expected), error / np.linalg.norm(expected)
 
 
+def assert_pvalues_close(actual, expected, tolerance=1e-8):
+    """Entry by entry, and relative: in a norm, the large p-values would hide the small ones."""
+    actual, expected = np.asarray(actual, float), np.asarray(expected, float)
+    np.testing.assert_allclose(actual, expected, tolerance, 0, equal_nan=False, strict=True)
+
+
 def bernoulli(degree, x):
     numbers = [float(mpmath.bernoulli(k)) for k in range(degree + 1)]
     return sum(math.comb(degree, k) * numbers[k] * x ** (degree - k) for k in range(degree + 1))
