@@ -5,7 +5,6 @@ order, so that every choice of `workers` gives the same bits. No thread outlives
 what makes fork safe.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernsens._blas import serial_blas
+from kernsens._platform import usable_cores
 from kernsens._progress import reporter
 from kernsens._types import Floats, Progress, Workers
 from kernsens._validate import integer
@@ -52,7 +52,7 @@ class Scheduler:
         if isinstance(workers, Executor):
             self._workers = workers
         elif workers is None or workers == -1:
-            self._workers = _usable_cores()
+            self._workers = usable_cores()
         else:
             self._workers = integer("workers", workers)
 
@@ -132,10 +132,6 @@ class Scheduler:
                 collect(result)
                 checkpoint()
                 report(done)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _pool(threads: int, stack: ExitStack) -> Executor:
