@@ -4,10 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from kernsens import _interruptible
 from kernsens._schedule import checkpoint
 from kernsens._types import Floats
 
 BLOCK = 8  # `multiply` is always given a multiple of this many columns
+_EIGH_WORK, _SVD_WORK = 3.5, 9  # the time that each takes at size m, in m³ multiply-adds
 
 
 def oriented(vectors: Floats) -> Floats:
@@ -19,8 +21,20 @@ def oriented(vectors: Floats) -> Floats:
 
 def eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
     """All of them, descending."""
-    values, vectors = np.linalg.eigh(matrix)
+    work = _EIGH_WORK * len(matrix) ** 3
+    values, vectors = _interruptible.call(np.linalg.eigh, matrix, multiply_adds=work)
     return np.maximum(values[::-1], 0.0), oriented(vectors[:, ::-1])
+
+
+def eigenpairs_of_rows(rows: Floats) -> tuple[Floats, Floats]:
+    """`eigenpairs` of rows.T @ rows, at a cost of n·d² rather than d³ if the rows are few."""
+    n, d = rows.shape
+    if n > d / 2:  # where the SVD stops being the quicker
+        return eigenpairs(_interruptible.squares(rows))
+    # LAPACK takes the thin SVD, and completes its n vectors with the reflections that it has made.
+    work = 3 * n * d**2 + _SVD_WORK * n**3
+    _, singular, vectors = _interruptible.call(np.linalg.svd, rows, multiply_adds=work)
+    return np.pad(singular**2, (0, d - n)), oriented(vectors.T)
 
 
 def leading_eigenpairs(
