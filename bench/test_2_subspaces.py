@@ -88,7 +88,7 @@ def test_nas_on_a_million_runs(race, method):
 def test_new_points(race, kind, method):
     function = ks.active_subspace if kind == "AS" else ks.nonlinear_active_subspace
     model, X = function(*runs(piston, 500), dim=1, bounds=piston.bounds), piston.sample(10**6, 1)
-    process, (lower, upper) = model._training.surface.get(), piston.bounds
+    process, (lower, upper) = model._response.surface.get(), piston.bounds
     part = X if kind == "AS" else X[:20_000]  # the whole NAS expression would need 8 GB at a time
 
     def expression():

@@ -84,4 +84,6 @@ def test_the_other_plots():
     assert np.array_equal(
         curves[2].get_ydata(), ks.Sobolev(2).eigenfunctions(curves[2].get_xdata(), 3)[:, 2]
     )
+    with pytest.raises(TypeError, match="only an ActiveSubspace"):
+        plot.eigenvector(RESULTS["nonlinear"](), axes())
     plt.close("all")

@@ -88,7 +88,7 @@ def gram(
 
     fitted = FittedKernel.of(kernel, left)
     rows = fitted.matrix(left)
-    columns = rows if z is None else fitted.matrix(right.coded_like(left))
+    columns = rows if z is None else fitted.matrix(right.arranged_like(left))
     packed_rows, packed_columns = rows.pack(), columns.pack()
     strips = spans(left.n, max(_TASK_ENTRIES // right.n // BLOCK, 1) * BLOCK)
     Scheduler(workers, progress).fill(

@@ -25,8 +25,9 @@ class Result(ABC):
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, np.ndarray):
+                    item.flags.writeable = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

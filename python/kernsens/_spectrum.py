@@ -36,7 +36,7 @@ class KernelSpectrum(Result):
 
     def eigenfunctions(self, x: Data) -> Floats:
         """(len(x), n_modes), orthonormal over the sample."""
-        points = self._fitted.matrix(as_table(x, "x").coded_like(self._template))
+        points = self._fitted.matrix(as_table(x, "x").arranged_like(self._template))
         strips = (points.take(rows).dense(self._landmarks)[0] for rows in spans(points.n, _STRIP))
         return np.concatenate([strip @ self._coefficients for strip in strips])
 

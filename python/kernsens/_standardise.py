@@ -1,14 +1,13 @@
 """Pairs columns with kernels, and puts values in the units that the compiled loops expect."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from kernsens._loops import ordering
-from kernsens._lowrank import evenly_spaced
+from kernsens._bandwidths import Outliers, bandwidths
+from kernsens._frames import in_column_order
 from kernsens._matrices import Matrices
 from kernsens._table import Table
 from kernsens._types import Floats
@@ -16,13 +15,12 @@ from kernsens.kernels import Categorical, Gaussian, Kernel, Sobolev, Stationary
 
 Kernels: TypeAlias = Kernel | Sequence[Kernel]
 
-_MEDIAN_RUNS = 4096  # the median distance of more runs is taken on this many order statistics
-
 
 def kernels_for(table: Table, kernel: Kernels, argument: str) -> tuple[Kernel, ...]:
     """One kernel per column. A single kernel leaves categorical columns to `Categorical`."""
     if isinstance(kernel, Kernel):
         return tuple(Categorical() if flag else kernel for flag in table.categorical)
+    kernel = in_column_order(kernel, table.names, table.named, argument)
     if not isinstance(kernel, list | tuple) or not all(isinstance(k, Kernel) for k in kernel):
         raise TypeError(
             f"{argument} must be a kernel such as kernsens.Gaussian(), or a list with one per "
@@ -31,7 +29,7 @@ def kernels_for(table: Table, kernel: Kernels, argument: str) -> tuple[Kernel, .
     if len(kernel) != table.d:
         raise ValueError(f"{argument} lists {len(kernel)} kernels for {table.d} columns")
     for j, flag in enumerate(table.categorical):
-        if flag and table.columns[j].dtype != bool and kernel[j] != Categorical():
+        if flag and table.levels[j] != (False, True) and kernel[j] != Categorical():
             raise ValueError(
                 f"column {table.names[j]!r} is categorical, so it can't take {kernel[j]}"
             )
@@ -52,7 +50,13 @@ class Units(NamedTuple):
         return values
 
 
-def choose_units(kernel: Kernel, ascending: Floats, siblings: int, centred: bool) -> Units:
+def choose_units(
+    kernel: Kernel,
+    ascending: Floats,
+    siblings: int,
+    centred: bool,
+    outliers: Outliers = Outliers.ALL,
+) -> Units:
     """For sorted columns that belong to variables of `siblings` columns each.
 
     `centred` says that only the double-centred matrix matters, which no shift of x changes.
@@ -61,7 +65,7 @@ def choose_units(kernel: Kernel, ascending: Floats, siblings: int, centred: bool
     centre, scale, kernels = ascending[:, [n // 2]], np.ones(count), [kernel] * count
     if isinstance(kernel, Stationary):
         if isinstance(kernel.bandwidth, str):
-            scale = bandwidths(kernel.bandwidth, ascending, siblings)
+            scale = bandwidths(kernel.bandwidth, ascending, siblings, outliers)
             kernels = [replace(kernel, bandwidth=value) for value in scale.tolist()]
         else:
             scale *= kernel.bandwidth
@@ -70,16 +74,6 @@ def choose_units(kernel: Kernel, ascending: Floats, siblings: int, centred: bool
     elif isinstance(kernel, Categorical) or not centred:
         centre[:] = 0.0
     return Units(centre, scale[:, None], kernels)
-
-
-def bandwidths(rule: str, ascending: Floats, siblings: int = 1) -> Floats:
-    """Of each sorted row. Any bandwidth does for a constant one, which gets 1."""
-    if rule == "median":
-        thinned = ascending.take(evenly_spaced(ascending.shape[1], _MEDIAN_RUNS), axis=1)
-        thinned[:, 0], thinned[:, -1] = ascending[:, 0], ascending[:, -1]
-        ascending = thinned
-    spreads = ordering.spreads(ascending, rule) * (math.sqrt(siblings) if rule == "auto" else 1)
-    return np.where(spreads > 0, spreads, 1.0)
 
 
 def require_unit_interval(names: Sequence[str], low: Floats, high: Floats, reason: str) -> None:

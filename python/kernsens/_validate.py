@@ -4,15 +4,15 @@ import difflib
 import inspect
 import math
 import numbers
-import os
 import warnings
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kernsens._types import Floats, Seed
+from kernsens._platform import memory_limit
+from kernsens._types import Floats, Mask, Seed
 
 T = TypeVar("T")
 
@@ -82,12 +82,21 @@ def seed_from(rng: Seed) -> int:
     return 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
 
 
-def refuse_missing(place: str, missing: NDArray[np.bool_]) -> None:
-    """Raise if any row of the 1-D mask is set."""
-    if missing.any():
-        rows = np.flatnonzero(missing)
-        where = f"row{'s' * (len(rows) > 1)} {listing(rows)}"
-        raise ValueError(f"{place} has a NaN, infinite or missing value in {where} (from 0)")
+class Gap(NamedTuple):
+    """The runs that lack a finite value, or a label, in one column."""
+
+    column: int
+    place: str  # the column, as a message names it
+    rows: Mask
+
+
+def refuse_gaps(gaps: Iterable[Gap], advice: str = "") -> None:
+    for gap in gaps:
+        if (rows := np.flatnonzero(gap.rows)).size:
+            where = f"row{'s' * (len(rows) > 1)} {listing(rows)}"
+            raise ValueError(
+                f"{gap.place} has a NaN, infinite or missing value in {where} (from 0){advice}"
+            )
 
 
 def surely_finite(values: NDArray[Any]) -> bool:
@@ -99,7 +108,7 @@ def surely_finite(values: NDArray[Any]) -> bool:
 def floats(name: str, value: ArrayLike, ndim: Collection[int], *, check: bool = True) -> Floats:
     """A finite, C-ordered float64 array, copied only if it has to be.
 
-    With `check=False` the caller calls `refuse_nonfinite`, if its own sums come out non-finite.
+    With `check=False` the caller looks for gaps itself, say if its own sums come out non-finite.
     """
     if np.iscomplexobj(value):
         raise TypeError(f"{name} must be real, not complex")
@@ -112,19 +121,21 @@ def floats(name: str, value: ArrayLike, ndim: Collection[int], *, check: bool = 
     if array.ndim not in ndim:
         wanted = " or ".join(map(str, ndim))
         raise ValueError(f"{name} must have {wanted} dimensions; got shape {array.shape}")
-    if check and not surely_finite(array):
-        refuse_nonfinite(name, array)
+    if check:
+        refuse_gaps(array_gaps(name, array))
     return array
 
 
-def refuse_nonfinite(name: str, array: NDArray[Any], columns: Sequence[str] = ()) -> None:
-    """Raise for the first column, along the last axis, that holds a NaN or an infinity."""
+def array_gaps(name: str, array: NDArray[Any], columns: Sequence[str] = ()) -> Iterator[Gap]:
+    """Runs go along the first axis, and columns along the last."""
+    if surely_finite(array):
+        return
     if array.ndim < 2:
-        refuse_missing(name, ~np.isfinite(array).reshape(-1))
+        yield Gap(0, name, ~np.isfinite(array).reshape(-1))
         return
     for j in range(array.shape[-1]):
-        bad = ~np.isfinite(array[..., j]).reshape(len(array), -1)
-        refuse_missing(f"column {columns[j] if columns else j!r} of {name}", np.any(bad, axis=1))
+        rows = ~np.isfinite(array[..., j]).reshape(len(array), -1).all(axis=1)
+        yield Gap(j, f"column {columns[j] if columns else j!r} of {name}", rows)
 
 
 def same_runs(n: int, name: str, rows: int) -> None:
@@ -136,13 +147,7 @@ def require_memory(what: str, n_bytes: float) -> None:
     """Refuse at once what could only end in swapping or in the out-of-memory killer."""
     if n_bytes < 2**27:
         return
-    import resource
-
-    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if cap != resource.RLIM_INFINITY:
-        limit = min(limit, cap)
-    if n_bytes > limit:
+    if n_bytes > (limit := memory_limit()):
         raise MemoryError(
             f"{what} would need {n_bytes / 1e9:,.1f} GB; this process may use {limit / 1e9:,.1f} GB"
         )

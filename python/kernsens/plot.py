@@ -4,6 +4,7 @@ With many inputs, the `most` influential get a row each and the rest share the l
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def result(value: Result, ax: Axes | None = None) -> Axes:
             return interactions(value, ax)
         case DependenceSpectrum():
             return dependence_spectrum(value, ax)
-        case Subspace() if value.output_names and value.dim <= 2:
+        case Subspace() if value._response and value.dim <= 2:
             return summary(value, ax)
         case Subspace() | KernelSpectrum():
             return eigenvalues(value, ax)
@@ -118,6 +119,7 @@ def pvalues(
     chosen, row = value.selected(fdr, fwer=fwer), _row(value, output)
     table = value.total_order_pvalue if isinstance(value, ANOVAResult) else value.pvalue
     assert table is not None
+    table = np.nan_to_num(table, nan=1.0)  # of an output that doesn't vary
     p, ax = np.maximum(table[row], 1e-16), ax or _new_axes()
     shown, rest = _rows(ax, value.names, -table[row], most)
     picked = np.isin(value.names, chosen[row])
@@ -200,6 +202,11 @@ def eigenvector(
     value: ActiveSubspace, ax: Axes | None = None, *, index: int = 0, most: int = 20
 ) -> Axes:
     """The weights of the scaled inputs in one eigenvector, counted from 0."""
+    if not isinstance(value, ActiveSubspace):
+        raise TypeError(
+            f"only an ActiveSubspace has eigenvectors that weigh the inputs; got "
+            f"{type(value).__name__}. Try plot.summary or plot.eigenvalues"
+        )
     weights = value.eigenvectors[:, integer("index", index, 0, len(value.names) - 1)]
     ax = ax or _new_axes()
     shown, rest = _rows(ax, value.names, np.abs(weights), most)
@@ -213,16 +220,20 @@ def eigenvector(
 def summary(value: Subspace, ax: Axes | None = None, *, output: int | str = 0) -> Axes:
     """The runs against one or two active variables, with the fitted surface.
 
-    Of more than two, the first two are shown without the surface.
+    Of more than two, the first two are shown without the surface. A model that was saved without
+    its runs shows the surface alone, there with the other active variables at mid-range.
     """
-    training, names = value._trained(), value.output_names or []
+    extent, names = value._fitted().extent, value.output_names or []
     o, ax = position(names, output, "output"), ax or _new_axes()
-    every = -(-len(training.y) // _MOST_POINTS)
-    active, y = training.active[::every], training.y[::every, o]
-    axes = np.linspace(active.min(axis=0), active.max(axis=0), 200 if value.dim == 1 else 60).T
+    active, y = np.empty((0, value.dim)), np.empty(0)
+    if training := value._training:
+        every = -(-len(training.y) // _MOST_POINTS)
+        active, y = training.active[::every], training.y[::every, o]
+    axes = np.linspace(extent[0], extent[1], 200 if value.dim == 1 else 60).T
     ax.set_xlabel("active variable 1")
     if value.dim == 1:
-        ax.plot(active[:, 0], y, ".", color=_GREY, ms=4, label="runs")
+        if training:
+            ax.plot(active[:, 0], y, ".", color=_GREY, ms=4, label="runs")
         with_std = value._has_deviation()
         mean, *deviation = value._responder(with_std)(axes.T)[:, o :: len(names)].T
         ax.plot(axes[0], mean, color=_BLUE, label="surface")
@@ -233,16 +244,17 @@ def summary(value: Subspace, ax: Axes | None = None, *, output: int | str = 0) -
         ax.set_ylabel(_short(names[o]), parse_math=False)
         ax.legend(frameon=False)
         return ax
-    colours: dict[str, Any] = {"vmin": y.min(), "vmax": y.max(), "cmap": "viridis"}
-    if value.dim == 2:
-        grid = np.stack(np.meshgrid(*axes), axis=-1)
-        mean = value._responder(False)(grid.reshape(-1, 2))[:, o].reshape(grid.shape[:2])
-        ax.contour(
-            *axes, mean, np.linspace(y.min(), y.max() + 1e-300, 12), linewidths=0.8, **colours
-        )
-    points = ax.scatter(active[:, 0], active[:, 1], 12, y, **colours)
+    if value.dim == 2 or not training:
+        grid = np.stack(np.broadcast_arrays(*np.meshgrid(*axes[:2]), *extent.mean(0)[2:]), axis=-1)
+        mean = value._responder(False)(grid.reshape(-1, value.dim))[:, o].reshape(grid.shape[:2])
+        shown = y if training else mean
+        levels = np.linspace(shown.min(), shown.max() + 1e-300, 12)
+        draw = partial(ax.contour, linewidths=0.8) if training else ax.contourf
+        colours: Any = draw(axes[0], axes[1], mean, levels, cmap="viridis")
+    if training:
+        colours = ax.scatter(active[:, 0], active[:, 1], 12, y, cmap="viridis")
     ax.set_ylabel("active variable 2")
-    ax.figure.colorbar(points, ax=ax).set_label(_short(names[o]), parse_math=False)
+    ax.figure.colorbar(colours, ax=ax).set_label(_short(names[o]), parse_math=False)
     return ax
 
 

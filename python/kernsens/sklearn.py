@@ -25,21 +25,38 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import kernsens as ks
+from kernsens._failures import FailureCodes
+from kernsens._frames import labelled_columns, require_same_order
+from kernsens._laws import Marginals
 from kernsens._standardise import Kernels
 from kernsens._types import Data, Floats, Workers
 from kernsens._validate import choice
-from kernsens.subspaces._domain import Bounds, Laws
+from kernsens.subspaces._domain import Bounds
 from kernsens.subspaces._fourier import Measure
 from kernsens.subspaces._surface import Regressor
 
 __all__ = ["ActiveSubspaceRegressor", "HSICSelector", "NonlinearActiveSubspaceRegressor"]
 
 
-def _checked(estimator: Any, X: Data, y: Data, **checks: Any) -> tuple[Data, Any]:
-    """scikit-learn's own validation, with the column names put back."""
-    X, y = validate_data(estimator, X, y, multi_output=True, ensure_min_samples=4, **checks)
-    names = getattr(estimator, "feature_names_in_", None)
-    return X if names is None else dict(zip(names, X.T, strict=True)), y
+def _checked(estimator: Any, X: Data, y: Data, gradients: Data = None) -> tuple[Data, Data]:
+    """scikit-learn's own validation, except of what it would turn into plain numbers."""
+    require_same_order({"X": X, "y": y, "gradients": gradients})
+    if _keeps_its_types(X) or _keeps_its_types(y) or estimator.drop_missing:
+        validate_data(estimator, X, y, skip_check_array=True)
+        return X, y
+    is_regressor = isinstance(estimator, RegressorMixin)
+    X, y = validate_data(
+        estimator, X, y, multi_output=True, ensure_min_samples=4, y_numeric=is_regressor
+    )
+    return X, y
+
+
+def _keeps_its_types(data: Data) -> bool:
+    """Frames and series have names and categories, and arrays may hold text."""
+    if labelled_columns(data) is not None or hasattr(data, "to_numpy"):
+        return True
+    cells = np.asarray(data[:1], object) if isinstance(data, list | np.ndarray) else np.empty(0)
+    return any(isinstance(cell, str) for cell in cells.flat)
 
 
 @dataclass(repr=False, eq=False)
@@ -58,6 +75,8 @@ class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     output_kernel: Kernels | None = None
     test: str = "spectral"
     permutations: int = 999
+    drop_missing: bool = False
+    failure_codes: FailureCodes = "auto"
     random_state: int | None = None
     workers: Workers = None
 
@@ -83,6 +102,7 @@ class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.allow_nan = self.drop_missing
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -98,23 +118,26 @@ class _SubspaceRegressor(
 
     def fit(self, X: Data, y: Data, gradients: Data = None) -> Self:
         """`gradients` must be with respect to this step's X; without them they are estimated."""
-        X, y = _checked(self, X, y, y_numeric=True)
+        X, y = _checked(self, X, y, gradients)
         options = self.get_params(deep=False)
         options["rng"] = options.pop("random_state")
         self.result_ = type(self)._function(X, y, gradients, **options)
-        self.result_._trained().surface.get()  # so that predicting changes nothing
+        self.result_._fitted().surface.get()  # so that predicting changes nothing
         self._n_features_out = self.result_.dim
         return self
 
     def transform(self, X: Data) -> Floats:
         """The active variables."""
-        check_is_fitted(self)
-        return self.result_.transform(validate_data(self, X, reset=False), workers=self.workers)
+        points = self._points(X)
+        return self.result_.transform(points, workers=self.workers)
 
     def predict(self, X: Data, return_std: bool = False) -> Any:
+        points = self._points(X)
+        return self.result_.predict(points, return_std, workers=self.workers)
+
+    def _points(self, X: Data) -> Data:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False)
-        return self.result_.predict(X, return_std, workers=self.workers)
+        return validate_data(self, X, reset=False, skip_check_array=_keeps_its_types(X))
 
 
 @dataclass(repr=False, eq=False)
@@ -126,10 +149,12 @@ class ActiveSubspaceRegressor(_SubspaceRegressor):
     dim: int | str = "energy"
     _: KW_ONLY
     bounds: Bounds = None
-    marginals: Laws = None
+    marginals: Marginals = None
     metric: ArrayLike | None = None
     gradient_method: str = "surrogate"
     regressor: Regressor | None = None
+    drop_missing: bool = False
+    failure_codes: FailureCodes = "auto"
     random_state: int | None = None
     workers: Workers = None
 
@@ -145,12 +170,15 @@ class NonlinearActiveSubspaceRegressor(_SubspaceRegressor):
     method: str = "aligned"
     n_features: int = 1000
     lengthscale: ArrayLike | str = "auto"
-    ridge: float | str = "auto"
+    ridge: float | str | None = "auto"
+    monotone: bool | None = None
     measure: Measure = "gaussian"
     bounds: Bounds = None
-    marginals: Laws = None
+    marginals: Marginals = None
     metric: ArrayLike | None = None
     gradient_method: str = "surrogate"
     regressor: Regressor | None = None
+    drop_missing: bool = False
+    failure_codes: FailureCodes = "auto"
     random_state: int | None = None
     workers: Workers = None

@@ -126,7 +126,8 @@ def test_per_output_equals_separate_calls(block_size, estimator):
     apart = [ks.hsic_anova(X, y, **options) for y in Y.T]
     for order, suffix in itertools.product(("first", "total"), ("", "_stderr", "_pvalue")):
         field = f"{order}_order{suffix}"
-        assert_close(getattr(together, field), [getattr(result, field) for result in apart], 1e-9)
+        close = plain.assert_pvalues_close if suffix == "_pvalue" else assert_close
+        close(getattr(together, field), [getattr(result, field) for result in apart], 1e-9)
 
 
 def test_blocks_are_unbiased_on_a_sorted_file():

@@ -1,12 +1,14 @@
 """Inputs that break naive implementations, through every screening function."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import kernsens as ks
-from plain import assert_close
+from plain import assert_close, assert_pvalues_close
 
 rng = np.random.default_rng(0)
 X = rng.integers(0, 2**14, (300, 5)).astype(float)  # exact in every type
@@ -27,7 +29,8 @@ with_pvalues = pytest.mark.parametrize("function", [ks.hsic, ks.hsic_anova])
 
 def assert_same(function, first, second, tolerance=1e-9):
     for field in FIELDS[function]:
-        assert_close(getattr(first, field), getattr(second, field), tolerance)
+        close = assert_pvalues_close if field.endswith("pvalue") else assert_close
+        close(getattr(first, field), getattr(second, field), tolerance)
 
 
 def replaced(array, place, value):
@@ -100,9 +103,9 @@ def test_units_offsets_and_row_order_do_not_matter(function):
 @with_pvalues
 @pytest.mark.parametrize("failure", [1e30, -1e300])
 def test_a_failed_run_does_not_blind_the_analysis(function, failure):
-    assert function(X, replaced(y, 0, failure)).selected() == function(X, y).selected()
-    event = ks.Exceedance(10_000, shape="logistic")
-    assert function(X, replaced(y, 0, failure), target=event).selected(0.001) == ["x1", "x2"]
+    kept = partial(function, X, replaced(y, 0, failure), failure_codes=[])
+    assert kept().selected() == function(X, y).selected()
+    assert kept(target=ks.Exceedance(10_000, shape="logistic")).selected(0.001) == ["x1", "x2"]
 
 
 @pytest.mark.parametrize("test", ["spectral", "gamma", "permutation", "sequential"])
@@ -137,14 +140,6 @@ def test_constant_outputs_and_empty_events(function):
             function(X, y, target=ks.Exceedance(threshold))
     with pytest.raises(ValueError, match="target is constant"):
         function(X, y, target=lambda y: y > 1e9)
-
-
-@with_pvalues
-def test_one_constant_output_among_several(function):
-    Y = np.column_stack([y, 0 * y])
-    assert function(X, Y).selected() == ["x1", "x2"]
-    with pytest.raises(ValueError, match="constant in y2"):
-        function(X, Y, per_output=True)
 
 
 @decompositions

@@ -141,8 +141,9 @@ def test_per_output_equals_separate_calls(algorithm, test):
     options = {"algorithm": algorithm, "test": test, "permutations": 50, "rng": 0}
     together = ks.hsic(X, Y, output_kernel=kernels, per_output=True, **options)
     apart = [ks.hsic(X, y, output_kernel=k, **options) for y, k in zip(Y.T, kernels, strict=True)]
-    for field in ("hsic", "r2", "pvalue"):
+    for field in ("hsic", "r2"):
         assert_close(getattr(together, field), [getattr(result, field) for result in apart])
+    plain.assert_pvalues_close(together.pvalue, [result.pvalue for result in apart])
     assert together.selected() == [result.selected() for result in apart]
 
 

@@ -61,7 +61,7 @@ def test_any_array_layout_gives_the_same_result(function):
 @pytest.mark.parametrize("gradients", [G, None])
 def test_failed_runs_and_runs_of_no_weight_are_left_out(function, gradients):
     expected = function(X[2:], y[2:], None if gradients is None else G[2:]).predict(X)
-    with pytest.warns(ks.KernsensWarning, match=r"left out row 0, 1 .* 1e\+30"):
+    with pytest.warns(ks.KernsensWarning, match=r"left out 2 of 80 runs.* 1e\+30"):
         assert_close(function(X, np.r_[1e30, -1e20, y[2:]], gradients).predict(X), expected)
     weighted = function(X, np.r_[5e4, -3e4, y[2:]], gradients, weights=np.arange(80) >= 2)
     assert_close(weighted.predict(X), expected, 1e-6)
@@ -102,7 +102,7 @@ def test_one_input_and_fewer_runs_than_inputs(function):
         ({"bounds": (60, 0)}, "lower first"),
         ({"bounds": [(0, 60)] * 4}, r"must be \(lower, upper\)"),
         ({"marginals": "lognormal"}, "'log-normal'"),
-        ({"marginals": scipy.stats.gamma(2)}, "got gamma"),
+        ({"marginals": scipy.stats.gamma(-2)}, "invalid parameters"),
         ({"X": X - 5, "marginals": "log-uniform"}, "'x1' has a log law"),
         ({"X": X > 30}, "categorical"),
         ({"weights": -np.ones(80)}, "non-negative"),

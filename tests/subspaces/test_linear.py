@@ -156,7 +156,7 @@ def test_intervals_cover_held_out_runs(dim):
 def test_the_surface_is_the_exact_gaussian_process():
     X, y, G = runs(n=200)
     model = ks.active_subspace(X, y, G, dim=1)
-    process, new = model._training.surface.get(), piston.sample(50, 1)
+    process, new = model._response.surface.get(), piston.sample(50, 1)
     a, b = (model.transform(x) @ process.metric for x in (X, new))
     K, cross = (process.signal * np.exp(-((u - a.T) ** 2) / 2) for u in (a, b))
     solved = np.linalg.solve(K + process.noise * np.eye(200), cross.T).T
@@ -305,3 +305,14 @@ def test_rrmse():
     assert ks.rrmse([[0, 10], [2, 14]], [[1, 12], [1, 12]]) == pytest.approx(1)
     with pytest.raises(ValueError, match="constant"):
         ks.rrmse([0.1] * 3, [1, 2, 3])
+
+
+def test_fewer_runs_than_inputs_never_form_the_covariance(monkeypatch):
+    rng = np.random.default_rng(0)
+    G, weights = rng.normal(size=(6, 2, 40)), rng.random(6)
+    C = np.einsum("a,aoi,aoj->ij", weights / weights.sum(), G, G)
+    monkeypatch.delattr(np.linalg, "eigh")
+    model = ks.active_subspace(gradients=G, weights=weights, bootstrap=3)
+    assert model.eigenvalues[11] > model.eigenvalues[12] == 0
+    assert_close(model.eigenvectors * model.eigenvalues @ model.eigenvectors.T, C)
+    assert_close(model.eigenvectors.T @ model.eigenvectors, np.eye(40))

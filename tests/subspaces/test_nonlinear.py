@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -105,6 +107,7 @@ def test_pure_noise_does_not_leak_between_folds(method, given):
 def test_says_so_when_the_linear_subspace_is_as_good():
     X = np.random.default_rng(0).uniform(-1, 1, (200, 4))
     model = nas(X, X.sum(axis=1), np.ones_like(X), method="pinv", lengthscale=1, n_features=50)
+    assert model.cv_error > model.linear_cv_error
     assert "NAS does not beat the linear AS" in repr(model)
 
 
@@ -144,3 +147,37 @@ def test_lengthscales_and_seeds():
         one.eigenvectors, nas(X, y, G, lengthscale=1, rng=0, **options).eigenvectors
     )
     assert np.ptp(nas(X, y, G, lengthscale="isotropic", **options).lengthscale) == 0
+
+
+@pytest.mark.parametrize("method", ["aligned", "pinv"])
+def test_tuned_settings_can_be_passed_back(method):
+    X = piston.sample(150, 0)
+    fit = partial(ks.nonlinear_active_subspace, X, piston(X), piston.gradient(X), method=method)
+    tuned = fit(n_features=60)
+    assert tuned.monotone is (True if method == "aligned" else None)
+    settings = {"ridge": tuned.ridge, "monotone": tuned.monotone}
+    for again in (
+        fit(n_features=60, lengthscale=tuned.lengthscale, **settings),
+        fit(features=tuned.features, **settings),
+    ):
+        assert np.array_equal(again.predict(X), tuned.predict(X))
+    assert fit(n_features=60, monotone=False).monotone is not True
+
+
+def test_printing_fits_nothing():
+    class Counting:
+        fits = 0
+
+        def fit(self, X, y):
+            Counting.fits += 1
+
+        def predict(self, X):
+            return np.zeros(len(X))
+
+    X = piston.sample(50, 0)
+    model = ks.nonlinear_active_subspace(
+        X, piston(X), piston.gradient(X), n_features=9, lengthscale=2, ridge=1, regressor=Counting()
+    )
+    assert "Held-out" not in repr(model) + model._repr_html_()
+    assert Counting.fits == 0
+    assert f"Held-out error {model.cv_error:.3g}" in repr(model)

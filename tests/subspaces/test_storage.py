@@ -1,11 +1,15 @@
+import copy
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import kernsens as ks
+from kernsens import plot
 from kernsens.testfunctions import piston
 from plain import assert_close
 
@@ -29,25 +33,69 @@ def test_round_trip_gives_the_same_bits(name, tmp_path):
     model = MODELS[name]()
     pickled = pickle.loads(pickle.dumps(model))
     model.save(tmp_path / "model")
-    for copy in ks.load(tmp_path / "model"), pickled:
-        assert type(copy) is type(model)
-        assert copy.to_dict() == model.to_dict()
-        assert np.array_equal(copy.transform(X), model.transform(X))
+    for twin in ks.load(tmp_path / "model"), pickled:
+        assert type(twin) is type(model)
+        assert twin.to_dict() == model.to_dict()
+        assert np.array_equal(twin.transform(X), model.transform(X))
         if model.output_names:
             assert np.array_equal(
-                copy.predict(X, return_std=True), model.predict(X, return_std=True)
+                twin.predict(X, return_std=True), model.predict(X, return_std=True)
             )
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("kind", ["linear", "nonlinear"])
-def test_version_1_files_open(kind):
-    model = ks.load(DATA / f"version1_{kind}.npz")
+def test_files_of_every_format_open(version, kind):
+    model = ks.load(DATA / f"version{version}_{kind}.npz")
     points = pd.read_csv(DATA / "version1_predictions.csv")
     assert_close(
         model.predict(points, return_std=True), points[[f"{kind}_mean", f"{kind}_std"]].T, 1e-8
     )
     assert model.names == piston.names
+
+
+@pytest.mark.parametrize("kind", ["linear", "nonlinear"])
+def test_format_1_opens_whole(kind, tmp_path):
+    ks.load(DATA / f"version1_{kind}.npz").save(tmp_path / "new.npz", runs=True)
+    old, new = dict(np.load(DATA / f"version1_{kind}.npz")), dict(np.load(tmp_path / "new.npz"))
+    old["response.flat"], old["format_version"] = old.pop("training.flat"), 2
+    assert [name for name in old if not np.array_equal(old[name], new[name])] == []
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        ks.active_subspace,
+        partial(ks.nonlinear_active_subspace, n_features=20, lengthscale=2, ridge=1),
+    ],
+)
+def test_a_saved_or_pickled_model_keeps_no_runs_unless_asked(function, tmp_path):
+    def runs_in(content):
+        return sum(value.tobytes() in content for value in [*y, *X[:, 0], *G[:, 0]])
+
+    model, path = function(X, y, G, dim=7), tmp_path / "model.npz"
+    assert runs_in(pickle.dumps(model)) == 0
+    model.save(path)
+    assert runs_in(path.read_bytes()) == 0
+    with pytest.raises(ValueError, match="no runs to save"):
+        ks.load(path).save(path, runs=True)
+    copy.deepcopy(model).save(path, runs=True)
+    assert runs_in(path.read_bytes()) == len(y)
+
+
+def test_a_model_of_too_few_runs_for_a_surface(tmp_path):
+    model = pickle.loads(pickle.dumps(ks.active_subspace(X[:2], y[:2], G[:2])))
+    with pytest.raises(ValueError, match="at least 3 runs; got 2"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_a_model_without_its_runs_plots_its_surface(dim):
+    model = ks.active_subspace(X, y, G, dim=dim)
+    ax = plot.summary(pickle.loads(pickle.dumps(model)), Figure().add_subplot())
+    first = model.transform(X)[:, 0]
+    assert ax.dataLim.intervalx == pytest.approx([first.min(), first.max()])
 
 
 def test_damaged_and_foreign_files(tmp_path):
@@ -67,8 +115,8 @@ def test_damaged_and_foreign_files(tmp_path):
         np.savez(path, **foreign)
         with pytest.raises(ValueError, match="not a kernsens model, or is damaged"):
             ks.load(path)
-    np.savez(path, **entries | {"format_version": 2})
-    with pytest.raises(ValueError, match="format version 2"):
+    np.savez(path, **entries | {"format_version": 99})
+    with pytest.raises(ValueError, match="format version 99"):
         ks.load(path)
 
 

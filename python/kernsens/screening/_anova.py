@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 
 from kernsens._blas import serial_blas
+from kernsens._failures import FailureCodes, FailureRule
+from kernsens._laws import Marginals
 from kernsens._schedule import Scheduler
 from kernsens._standardise import Kernels
 from kernsens._types import Data, Floats, Progress, Seed, Workers
-from kernsens._validate import listing, warn
+from kernsens._validate import listing, seed_from, warn
 from kernsens.screening._anova_inference import Analysis
-from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, OutputReader, analysed_outputs, tables
 from kernsens.screening._blocks import Design, design
-from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
+from kernsens.screening._columns import GAUSSIAN, SOBOLEV, Columns, Groups, input_columns
+from kernsens.screening._output_reader import OutputReader
 from kernsens.screening._samples import Sample
 from kernsens.screening._significance import Test
-from kernsens.screening._targets import Weighting, recorded
+from kernsens.screening._study import Findings, Study, open_study
+from kernsens.screening._targets import Weighting
 from kernsens.screening.results import ANOVAResult
 
 
@@ -36,6 +39,8 @@ def hsic_anova(
     groups: Groups | None = None,
     per_output: bool = False,
     check_independence: bool = True,
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     rng: Seed = None,
     workers: Workers = None,
     progress: Progress = None,
@@ -48,6 +53,7 @@ def hsic_anova(
     ----------
     kernel
         Any kernel. It is centred to zero mean, k, and enters the product as 1 + weight · k.
+        Categories are weighted to the scale of a number with the same effect.
     marginals
         Applies to every numeric column. A law that the column clearly doesn't follow is an error.
     stderr
@@ -66,13 +72,28 @@ def hsic_anova(
     ['x1', 'x2', 'x3']
     """
     scheduler = Scheduler(workers, progress)
-    table, output_table = tables(X, y)
-    inputs = input_columns(table, kernel, marginals, groups, anova=True)
-    outputs = analysed_outputs(output_table, output_kernel, target, per_output)
-    testing = Test.of(test, permutations, rng, inputs.n, inputs.count)
-    plan = design(inputs, estimator, block_size, check_independence, testing.seed, scheduler)
+    rule = FailureRule.of(drop_missing, failure_codes)
+    study = open_study(X, y, rule, output_kernel, target, per_output)
+    seed = seed_from(rng)
 
-    d = inputs.count
+    findings = []
+    for part in study.parts:
+        inputs = input_columns(part.inputs, kernel, marginals, groups, anova=True)
+        testing = Test.of(test, permutations, None if rng is None else seed, inputs.n, inputs.count)
+        plan = design(inputs, kernel, estimator, block_size, check_independence, seed, scheduler)
+        findings.append(_find(plan, part.outputs, estimator, testing, stderr, scheduler))
+    return ANOVAResult(**decomposition_fields(study, findings), test=test)
+
+
+def _find(
+    plan: Design,
+    outputs: Columns,
+    estimator: str,
+    testing: Test,
+    stderr: bool,
+    scheduler: Scheduler,
+) -> Findings:
+    d, test = plan.columns.count, testing.name
     hsic = np.empty((outputs.count, 2 * d + 1))
     pvalues, errors = np.empty((2, outputs.count, 2 * d))
     reader = OutputReader(outputs, scheduler)
@@ -84,22 +105,13 @@ def hsic_anova(
         if stderr:
             errors[which] = analysis.standard_errors()
 
-    shown = slice(None) if per_output else 0
-    first, total = (shown, slice(d)), (shown, slice(d, None))
     indices = shares(hsic[:, :-1], hsic[:, -1], outputs)
-    return ANOVAResult(
-        **common_fields(plan, outputs, per_output, hsic[:, -1]),
-        estimator=estimator,
-        output_kernels=reader.kernels,
-        target=recorded(target),
-        first_order=indices[first],
-        total_order=indices[total],
-        first_order_pvalue=pvalues[first] if test else None,
-        total_order_pvalue=pvalues[total] if test else None,
-        first_order_stderr=errors[first] if stderr else None,
-        total_order_stderr=errors[total] if stderr else None,
-        test=test,
-    )
+    by_output: dict[str, Floats | None] = {"joint": hsic[:, -1]}
+    for order, terms in ("first_order", slice(d)), ("total_order", slice(d, None)):
+        by_output[order] = indices[:, terms]
+        by_output[f"{order}_pvalue"] = pvalues[:, terms] if test else None
+        by_output[f"{order}_stderr"] = errors[:, terms] if stderr else None
+    return Findings(by_output, shared_fields(plan, estimator), reader.kernels)
 
 
 def output_weights(samples: list[Sample]) -> Floats:
@@ -108,23 +120,30 @@ def output_weights(samples: list[Sample]) -> Floats:
 
 def shares(values: Floats, joint: Floats, outputs: Columns) -> Floats:
     """(outputs, terms) over each output's joint HSIC."""
-    if (undefined := joint <= 0).any():
+    names = np.array(outputs.names)
+    if (joint == 0).any():
         warn(
-            f"the joint HSIC of {listing(np.array(outputs.names)[undefined])} is not positive: "
+            f"the indices of {listing(names[joint == 0])} are NaN, because it is the same in all "
+            "the runs but one, or no input varies"
+        )
+    if (joint < 0).any():
+        warn(
+            f"the joint HSIC of {listing(names[joint < 0])} is not positive: "
             "it shows no dependence on the inputs, so its normalised indices are NaN"
         )
-    return values / np.where(undefined, np.nan, joint)[:, None]
+    return values / np.where(joint > 0, joint, np.nan)[:, None]
 
 
-def common_fields(
-    plan: Design, outputs: Columns, per_output: bool, joint: Floats
-) -> dict[str, Any]:
+def shared_fields(plan: Design, estimator: str) -> dict[str, Any]:
     return {
         "names": list(plan.columns.names),
-        "output_names": list(outputs.names) if per_output else None,
-        "n": plan.columns.n,
+        "estimator": estimator,
         "kernels": plan.kernels,
-        "joint": joint if per_output else float(joint[0]),
-        "block_size": plan.block_size,
+        "block_size": plan.block_size if plan.blocks > 1 else None,
         "weights": np.array(plan.columns.anova_weights),
     }
+
+
+def decomposition_fields(study: Study, findings: list[Findings]) -> dict[str, Any]:
+    fields = study.fields(findings)
+    return fields | {"block_size": fields["block_size"] or fields["n"]}

@@ -1,6 +1,5 @@
 """The matrices of an ANOVA decomposition, on all runs at once or on random blocks of them."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -8,8 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kernsens._matrices import Matrices
+from kernsens._matrices import Form, Matrices
 from kernsens._schedule import SERIAL, Scheduler
+from kernsens._standardise import Kernels
 from kernsens._types import Indices
 from kernsens._validate import choice, integer
 from kernsens.kernels import Categorical, Kernel, Sobolev
@@ -17,15 +17,14 @@ from kernsens.screening._columns import Columns, in_order
 from kernsens.screening._independence import DependentInputsError, dependent_pairs
 from kernsens.screening._moments import tiled_moments
 from kernsens.screening._samples import Sample, read_scalars
-from kernsens.screening._variables import summarise
+from kernsens.screening._variables import Variables, summarise
+from kernsens.screening._weights import anova_weights
 
 T = TypeVar("T")
 
 ALL_PAIRS_RUNS = 20_000
 _AUTO_BLOCK = 4096
 _LEVELS = 2**14  # in blocks, [0, 1] is rounded to this many values, so that a run takes 2 bytes
-_MOST_NOISE = 3.0  # log E[P²], above which the default weights shrink
-_NOISE_RUNS = 512
 
 
 class Block(NamedTuple):
@@ -44,8 +43,17 @@ class Block(NamedTuple):
             offsets = np.zeros((inputs.count, inputs.n))
             offsets[self.dependent_groups] = tiled_moments(groups, scheduler).offsets("v")
             inputs = inputs.shifted(offsets)
-        outputs = [summarise(sample, scheduler).centred(estimator) for sample in self.outputs]
+        outputs = [_centred(summarise(sample, scheduler), estimator) for sample in self.outputs]
         return inputs, Matrices.concatenate(outputs)
+
+
+def _centred(outputs: Variables, estimator: str) -> Matrices:
+    """Zero where at most one run differs from the rest, in place of what rounding leaves."""
+    matrices, varies = outputs.centred(estimator), outputs.moments.u_norm > 0
+    if varies.all():
+        return matrices
+    zero = Matrices.of(Form("nothing"), np.zeros((1, outputs.n)))
+    return Matrices.concatenate([matrices.select(o) if v else zero for o, v in enumerate(varies)])
 
 
 class _Stored(NamedTuple):
@@ -111,6 +119,7 @@ class Design:
 
 def design(
     columns: Columns,
+    kernel: Kernels,
     estimator: str,
     block_size: int | str,
     check_independence: bool,
@@ -120,7 +129,7 @@ def design(
     choice("estimator", estimator, ("u", "v"))
     rows = _partition(columns.n, estimator, block_size, seed)
     dependent_groups = _dependent_groups(columns, check_independence, scheduler)
-    columns = replace(columns, anova_weights=_weights(columns))
+    columns = replace(columns, anova_weights=anova_weights(columns, kernel))
     single = columns.separately()
     batches = single.batches()
     stored = scheduler.map(
@@ -163,24 +172,6 @@ def _dependent_groups(columns: Columns, check: bool, scheduler: Scheduler) -> li
         elif check:
             raise DependentInputsError(names[i], names[j], strength)
     return sorted(groups)
-
-
-def _weights(columns: Columns) -> tuple[float, ...]:
-    """1, or 10/√d above 100 columns, or less if the kernels are so rough that the product's
-    noise Π(1 + weight² E k²) would still drown the indices. A weight that was given stands."""
-    d = columns.table.d
-    given = [k.weight if isinstance(k, Sobolev) else None for k in columns.kernels]
-    default = min(1.0, 10 / math.sqrt(d))
-    if not all(isinstance(kernel, Sobolev) for kernel in columns.kernels):
-        rows = np.random.default_rng(0).choice(columns.n, min(columns.n, _NOISE_RUNS), False)
-        table = replace(columns.table, columns=columns.table.by_column(rows))
-        laws = tuple(law if law is None else "rank" for law in columns.marginals)
-        probe = replace(columns, table=table, marginals=laws, anova_weights=(1.0,) * d).separately()
-        samples = (read_scalars(probe.select(batch)) for batch in probe.batches())
-        noise = sum(summarise(s, SERIAL).moments.norm.sum() for s in samples) / len(rows) ** 2
-        if noise * default**2 > _MOST_NOISE:  # aim for the noise of 100 Sobolev kernels
-            default = round(math.sqrt(100 / 90 / noise), 2) or 0.005
-    return tuple(weight or default for weight in given)
 
 
 def _store(columns: Columns, rounded: bool) -> _Stored:

@@ -5,14 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from kernsens._bandwidths import Outliers
+from kernsens._laws import Marginals, law_of_each
 from kernsens._standardise import Kernels, kernels_for
-from kernsens._table import Table, per_column, position
+from kernsens._table import Table, position
 from kernsens._types import Indices
 from kernsens._validate import choice
-from kernsens.kernels import Categorical, Kernel, Sobolev
+from kernsens.kernels import Categorical, Gaussian, Kernel, Sobolev
 
-Marginals: TypeAlias = Any  # "rank", "uniform" or a distribution; or a list or dict of those
 Groups: TypeAlias = Mapping[str, Sequence[str | int]]
+
+GAUSSIAN = Gaussian()
+SOBOLEV = Sobolev()
 
 _BATCH_VALUES = 2**16  # columns are handled together up to this many values, to spread overhead
 
@@ -28,6 +32,7 @@ class Columns:
     names: tuple[str, ...]
     anova_weights: tuple[float, ...] | None = None  # if given, column j's kernel is 1 + weight·k
     rows: Indices | None = None  # the runs to keep, once units have been chosen on all
+    outliers: Outliers = Outliers.ALL
 
     @property
     def n(self) -> int:
@@ -83,7 +88,7 @@ def input_columns(
     table: Table, kernel: Kernels, marginals: Marginals, groups: Groups | None, anova: bool
 ) -> Columns:
     kernels = kernels_for(table, kernel, "kernel")
-    given = map(_checked, per_column(table.names, marginals, "marginals", "rank"))
+    given = map(_checked, law_of_each(marginals, table.names, table.named, "rank"))
     laws = tuple(
         law if isinstance(k, Sobolev) or (anova and not isinstance(k, Categorical)) else None
         for k, law in zip(kernels, given, strict=True)
@@ -95,10 +100,11 @@ def input_columns(
     return Columns(table, kernels, laws, members, tuple(variables))
 
 
-def output_columns(table: Table, kernel: Kernels, per_output: bool) -> Columns:
-    kernels = kernels_for(table, kernel, "output_kernel")
+def output_columns(
+    table: Table, kernels: tuple[Kernel, ...], per_output: bool, outliers: Outliers
+) -> Columns:
     laws = tuple("rank" if isinstance(k, Sobolev) else None for k in kernels)
-    joint = Columns(table, kernels, laws, (tuple(range(table.d)),), ("y",))
+    joint = Columns(table, kernels, laws, (tuple(range(table.d)),), ("y",), outliers=outliers)
     return joint.separately() if per_output or table.d == 1 else joint
 
 

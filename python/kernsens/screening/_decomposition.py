@@ -2,32 +2,39 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import combinations, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kernsens._blas import serial_blas
+from kernsens._failures import FailureCodes, FailureRule
+from kernsens._laws import Marginals
 from kernsens._matrices import Matrices
 from kernsens._schedule import Scheduler, spans
 from kernsens._standardise import Kernels
 from kernsens._table import position
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import choice, seed_from
-from kernsens.screening._anova import common_fields, output_weights, shares
+from kernsens.screening._anova import decomposition_fields, output_weights, shared_fields, shares
 from kernsens.screening._anova_sums import divisor
-from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, analysed_outputs, tables
-from kernsens.screening._blocks import Block, design
-from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
+from kernsens.screening._blocks import Block, Design, design
+from kernsens.screening._columns import GAUSSIAN, SOBOLEV, Groups, input_columns
 from kernsens.screening._pairwise import pair_sums
 from kernsens.screening._samples import read
-from kernsens.screening._targets import Weighting, recorded
+from kernsens.screening._study import Findings, Study, open_study
+from kernsens.screening._targets import Weighting
 from kernsens.screening.results import InteractionResult, ShapleyResult
+
+# A block's terms and then its joint sum, from its inputs and output, with or without the diagonal.
+_Sums: TypeAlias = Callable[[Matrices, Matrices, Scheduler, bool], Floats]
 
 MOST_SUBSETS = 2**21
 _PANEL = 64  # inputs whose products with the output are contracted with the rest at once
 
 
+@serial_blas()
 def hsic_interactions(
     X: Data,
     y: Data,
@@ -41,6 +48,8 @@ def hsic_interactions(
     target: Weighting | None = None,
     groups: Groups | None = None,
     check_independence: bool = True,
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     rng: Seed = None,
     workers: Workers = None,
     progress: Progress = None,
@@ -50,14 +59,18 @@ def hsic_interactions(
     `subsets` lists tuples of names or indices. None is all pairs, and "all" is every subset, whose
     terms sum to 1. The other arguments are those of `hsic_anova`.
     """
-    inputs, outputs = _columns(X, y, kernel, output_kernel, marginals, target, groups)
+    scheduler = Scheduler(workers, progress)
+    study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
+    inputs = input_columns(study.parts[0].inputs, kernel, marginals, groups, anova=True)
     chosen = _subsets(inputs.names, subsets)
-    options = estimator, block_size, check_independence, rng, Scheduler(workers, progress)
-    index, fields = _decompose(inputs, outputs, target, *options, _terms, chosen)
+    seed = seed_from(rng)
+    plan = design(inputs, kernel, estimator, block_size, check_independence, seed, scheduler)
+    fields = _decompose(study, plan, estimator, scheduler, "index", partial(_terms, subsets=chosen))
     named = [tuple(inputs.names[i] for i in subset) for subset in chosen]
-    return InteractionResult(**fields, subsets=named, index=index)
+    return InteractionResult(**fields, subsets=named)
 
 
+@serial_blas()
 def hsic_shapley(
     X: Data,
     y: Data,
@@ -70,6 +83,8 @@ def hsic_shapley(
     target: Weighting | None = None,
     groups: Groups | None = None,
     check_independence: bool = True,
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     rng: Seed = None,
     workers: Workers = None,
     progress: Progress = None,
@@ -79,61 +94,33 @@ def hsic_shapley(
     By quadrature rather than over subsets (Mohammadi, Chau and Muandet, arXiv 2505.16516). The
     arguments are those of `hsic_anova`.
     """
-    inputs, outputs = _columns(X, y, kernel, output_kernel, marginals, target, groups)
-    options = estimator, block_size, check_independence, rng, Scheduler(workers, progress)
-    shapley, fields = _decompose(inputs, outputs, target, *options, _shapley, None)
-    return ShapleyResult(**fields, shapley=shapley)
+    scheduler = Scheduler(workers, progress)
+    study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
+    inputs = input_columns(study.parts[0].inputs, kernel, marginals, groups, anova=True)
+    seed = seed_from(rng)
+    plan = design(inputs, kernel, estimator, block_size, check_independence, seed, scheduler)
+    return ShapleyResult(**_decompose(study, plan, estimator, scheduler, "shapley", _shapley))
 
 
-def _columns(
-    X: Data,
-    y: Data,
-    kernel: Kernels,
-    output_kernel: Kernels,
-    marginals: Marginals,
-    target: Weighting | None,
-    groups: Groups | None,
-) -> tuple[Columns, Columns]:
-    table, output_table = tables(X, y)
-    inputs = input_columns(table, kernel, marginals, groups, anova=True)
-    return inputs, analysed_outputs(output_table, output_kernel, target, per_output=False)
-
-
-@serial_blas()
 def _decompose(
-    inputs: Columns,
-    outputs: Columns,
-    target: Weighting | None,
-    estimator: str,
-    block_size: int | str,
-    check_independence: bool,
-    rng: Seed,
-    scheduler: Scheduler,
-    function: Callable[..., Floats],
-    argument: object,
-) -> tuple[Floats, dict[str, Any]]:
-    """`function` gives a block's terms and then its joint sum."""
-    plan = design(inputs, estimator, block_size, check_independence, seed_from(rng), scheduler)
+    study: Study, plan: Design, estimator: str, scheduler: Scheduler, field: str, sums: _Sums
+) -> dict[str, Any]:
+    outputs = study.parts[0].outputs
     sample = read(outputs)
-    blocks = plan.map(_block, [sample], scheduler, estimator, function, argument)
+    blocks = plan.map(_block, [sample], scheduler, estimator, sums)
     hsic = np.mean(blocks, axis=0)[None] * output_weights([sample])
-    fields = common_fields(plan, outputs, False, hsic[:, -1])
-    fields.update(
-        estimator=estimator, output_kernels=tuple(sample.kernels), target=recorded(target)
+    joint = hsic[:, -1]
+    found = Findings(
+        {"joint": joint, field: shares(hsic[:, :-1], joint, outputs)},
+        shared_fields(plan, estimator),
+        tuple(sample.kernels),
     )
-    return shares(hsic[:, :-1], hsic[:, -1], outputs)[0], fields
+    return decomposition_fields(study, [found])
 
 
-def _block(
-    block: Block,
-    scheduler: Scheduler,
-    estimator: str,
-    function: Callable[..., Floats],
-    argument: Any,
-) -> Floats:
+def _block(block: Block, scheduler: Scheduler, estimator: str, sums: _Sums) -> Floats:
     inputs, output = block.matrices(estimator, scheduler)
-    sums = function(inputs, output, scheduler, estimator == "v", argument)
-    return sums / divisor(inputs.n, estimator)
+    return sums(inputs, output, scheduler, estimator == "v") / divisor(inputs.n, estimator)
 
 
 def _terms(
@@ -162,9 +149,7 @@ def _terms(
     return values
 
 
-def _shapley(
-    inputs: Matrices, output: Matrices, scheduler: Scheduler, diagonal: bool, _: None
-) -> Floats:
+def _shapley(inputs: Matrices, output: Matrices, scheduler: Scheduler, diagonal: bool) -> Floats:
     points, weights = np.polynomial.legendre.leggauss(_node_count(inputs, diagonal))
     d, effects = inputs.count, np.zeros(inputs.count)
     for t, weight in zip((points + 1) / 2, weights / 2, strict=True):

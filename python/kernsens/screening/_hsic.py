@@ -5,17 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from kernsens._blas import serial_blas
+from kernsens._failures import FailureCodes, FailureRule
+from kernsens._laws import Marginals
 from kernsens._schedule import Scheduler
 from kernsens._standardise import Kernels
 from kernsens._types import Data, Floats, Progress, Seed, Workers
-from kernsens._validate import choice, listing, warn
+from kernsens._validate import choice, listing, seed_from, warn
 from kernsens.screening import _conditional
-from kernsens.screening._arguments import GAUSSIAN, OutputReader, analysed_outputs, tables
-from kernsens.screening._columns import Columns, Groups, Marginals, input_columns
+from kernsens.screening._columns import GAUSSIAN, Columns, Groups, input_columns
 from kernsens.screening._marginal import analyse, summarise_for
+from kernsens.screening._output_reader import OutputReader
 from kernsens.screening._samples import Sample, read
 from kernsens.screening._significance import Test, marginal_pvalues
-from kernsens.screening._targets import Weighting, condition_weights, recorded
+from kernsens.screening._study import Findings, open_study
+from kernsens.screening._targets import Weighting, recorded
 from kernsens.screening.results import HSICResult
 
 
@@ -35,6 +38,8 @@ def hsic(
     groups: Groups | None = None,
     per_output: bool = False,
     algorithm: str = "auto",
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     rng: Seed = None,
     workers: Workers = None,
     progress: Progress = None,
@@ -50,7 +55,7 @@ def hsic(
         to `Categorical`.
     marginals
         How a Sobolev kernel's column is mapped to [0, 1]: "rank", "uniform" (it is there already)
-        or a SciPy distribution; or a list or dict of those. Other kernels see the raw values.
+        or a SciPy distribution; or a list, dict or Series of those. Other kernels see raw values.
     estimator
         "u" is unbiased and can be negative. "v" is what most other tools default to.
     test
@@ -65,9 +70,15 @@ def hsic(
     groups
         {name: columns} to treat as one input each. The other columns follow on their own.
     per_output
-        Analyse each of the q outputs on its own and give (q, d) arrays.
+        Analyse each of the q outputs on its own and give (q, d) arrays. A failed run is then
+        lost only to the outputs that it lacks.
     algorithm
         "pairwise" takes n² steps and "factored" n log n, for the same numbers. "auto" chooses.
+    drop_missing
+        Leave out the runs that have a NaN, infinite or missing value, instead of refusing them.
+    failure_codes
+        The output values that mark a failed run, which is left out. "auto" looks for a run of
+        nines, or 1e20 and beyond, far clear of all other outputs, and warns; [] keeps every run.
     rng, workers, progress
         The seed of the permutations; a number of threads or an Executor; True, False or a
         function of (label, done, total).
@@ -82,16 +93,38 @@ def hsic(
     choice("estimator", estimator, ("u", "v"))
     choice("algorithm", algorithm, ("auto", "pairwise", "factored"))
     scheduler = Scheduler(workers, progress)
-    table, output_table = tables(X, y)
-    inputs = input_columns(table, kernel, marginals, groups, anova=False)
-    outputs = analysed_outputs(output_table, output_kernel, target, per_output)
-    weights = None
-    if condition is not None:
-        estimator, weights = "v", condition_weights(condition, output_table)
-        if np.ptp(weights[rows := np.flatnonzero(weights)]) == 0:  # an event: keep its runs
-            inputs, outputs, weights = replace(inputs, rows=rows), replace(outputs, rows=rows), None
-    testing = Test.of(test, permutations, rng, inputs.n, inputs.count)
+    rule = FailureRule.of(drop_missing, failure_codes)
+    study = open_study(X, y, rule, output_kernel, target, per_output, condition)
+    estimator = estimator if condition is None else "v"
+    seed = None if rng is None else seed_from(rng)
 
+    findings = []
+    for part in study.parts:
+        inputs = input_columns(part.inputs, kernel, marginals, groups, anova=False)
+        outputs, weights = part.outputs, study.condition
+        if weights is not None and np.ptp(weights[rows := np.flatnonzero(weights)]) == 0:
+            # Equal weights are an event: keep its runs.
+            inputs, outputs, weights = replace(inputs, rows=rows), replace(outputs, rows=rows), None
+        testing = Test.of(test, permutations, seed, inputs.n, inputs.count)
+        findings.append(
+            find_hsic(inputs, outputs, weights, estimator, testing, algorithm, scheduler)
+        )
+    fields = study.fields(findings)
+    if condition is not None:
+        fields["n"] = inputs.n
+    return HSICResult(**fields, test=test, condition=recorded(condition))
+
+
+def find_hsic(
+    inputs: Columns,
+    outputs: Columns,
+    weights: Floats | None,
+    estimator: str,
+    testing: Test,
+    algorithm: str,
+    scheduler: Scheduler,
+) -> Findings:
+    test = testing.name
     values, pvalues = np.empty((2, outputs.count, inputs.count))
     output_norms, routes, reader = np.empty(outputs.count), set(), OutputReader(outputs, scheduler)
     for which, samples in reader:
@@ -104,7 +137,8 @@ def hsic(
         sums = analyse(inputs, sides, algorithm, test, scheduler)
         values[which] = sums.hsic(estimator)
         if weights is None:
-            output_norms[which] = sums.outputs.self_hsic(estimator, sums.n)
+            varies = sums.outputs.u_norm > 0
+            output_norms[which] = sums.outputs.self_hsic(estimator, sums.n) * varies
         if test:
             pvalues[which] = marginal_pvalues(
                 sums, inputs, sides, testing, estimator, algorithm, scheduler
@@ -116,22 +150,18 @@ def hsic(
         for batch in inputs.batches():
             own = _weighted_norms([read(inputs.select(batch))], weights, scheduler)
             input_norms[batch] = np.where(input_norms[batch] > 0, own, 0.0)
-    shown = slice(None) if per_output else 0
-    return HSICResult(
-        names=list(inputs.names),
-        output_names=list(outputs.names) if per_output else None,
-        n=inputs.n,
-        estimator=estimator,
-        kernels=inputs.by_column(sums.kernels),
-        output_kernels=reader.kernels,
-        target=recorded(target),
-        hsic=values[shown],
-        r2=_normalised(values, input_norms, output_norms, outputs)[shown],
-        pvalue=pvalues[shown] if test else None,
-        test=test,
-        condition=recorded(condition),
-        algorithm=routes.pop() if len(routes) == 1 else "mixed",
-    )
+    by_output = {
+        "hsic": values,
+        "r2": _normalised(values, input_norms, output_norms, outputs),
+        "pvalue": pvalues if test else None,
+    }
+    shared = {
+        "names": list(inputs.names),
+        "estimator": estimator,
+        "kernels": inputs.by_column(sums.kernels),
+        "algorithm": routes.pop() if len(routes) == 1 else "mixed",
+    }
+    return Findings(by_output, shared, reader.kernels)
 
 
 def _weighted_norms(samples: list[Sample], p: Floats, scheduler: Scheduler) -> Floats:

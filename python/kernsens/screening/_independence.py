@@ -9,6 +9,7 @@ from kernsens._loops import ordering
 from kernsens._schedule import Scheduler, spans
 from kernsens._table import Table
 from kernsens._types import Floats
+from kernsens.screening._samples import sorted_columns
 
 _RUNS = 1024  # enough to put any strong dependence beyond doubt
 _STRONG = 0.3
@@ -43,7 +44,7 @@ def dependent_pairs(table: Table, scheduler: Scheduler) -> list[Dependence]:
     if table.d < 2:
         return []
     rows = np.random.default_rng(0).choice(table.n, min(table.n, _RUNS), replace=False)
-    order, ascending = ordering.sort(table.by_column(np.sort(rows)))
+    order, ascending = sorted_columns(table.by_column(np.sort(rows)))
     ranks = ordering.unsort(ordering.mid_ranks(ascending), order) - 0.5
     scores = np.stack([ranks, ranks * ranks], axis=1).reshape(-1, len(rows))
     scores -= scores.mean(axis=1, keepdims=True)

@@ -3,17 +3,20 @@
 import numpy as np
 
 from kernsens._blas import serial_blas
+from kernsens._failures import FailureCodes, FailureRule
+from kernsens._laws import Marginals
 from kernsens._schedule import SERIAL, Scheduler
 from kernsens._standardise import Kernels
 from kernsens._table import as_table
 from kernsens._types import Data, Floats, Progress, Workers
-from kernsens._validate import integer, listing, warn
+from kernsens._validate import choice, integer, listing, warn
 from kernsens.kernels import Linear, Sobolev
-from kernsens.screening._arguments import GAUSSIAN, SOBOLEV, analysed_outputs, tables
-from kernsens.screening._columns import Columns, Marginals, input_columns
-from kernsens.screening._hsic import hsic
+from kernsens.screening._columns import GAUSSIAN, SOBOLEV, Columns, input_columns
+from kernsens.screening._hsic import find_hsic
 from kernsens.screening._marginal import analyse, summarise_for
 from kernsens.screening._samples import read, read_scalars
+from kernsens.screening._significance import Test
+from kernsens.screening._study import open_study
 from kernsens.screening._targets import Weighting
 from kernsens.screening._variables import Variables
 from kernsens.screening.results import DependenceSpectrum
@@ -30,6 +33,8 @@ def dependence_spectrum(
     marginals: Marginals = "rank",
     estimator: str = "v",
     target: Weighting | None = None,
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     workers: Workers = None,
     progress: Progress = None,
 ) -> DependenceSpectrum:
@@ -45,25 +50,17 @@ def dependence_spectrum(
     if not isinstance(kernel, Sobolev):
         raise TypeError(f"kernel must be a Sobolev kernel, whose modes are known; got {kernel!r}")
     n_modes = integer("n_modes", n_modes)
-    table, output_table = tables(X, y)
+    choice("estimator", estimator, ("u", "v"))
+    study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
+    table, outputs, _ = study.parts[0]
     if any(table.categorical):
         names = listing(np.array(table.names)[table.categorical])
         raise ValueError(f"categories have no order, so a dependence on them has no shape: {names}")
-    whole = hsic(
-        table,
-        output_table,
-        kernel=kernel,
-        output_kernel=output_kernel,
-        marginals=marginals,
-        estimator=estimator,
-        target=target,
-        workers=workers,
-        progress=progress,
-    )
     scheduler = Scheduler(workers, progress)
     inputs = input_columns(table, kernel, marginals, None, anova=False)
-    sample = read(analysed_outputs(output_table, output_kernel, target, per_output=False))
-    output = summarise_for(sample, "auto", table.d * n_modes, scheduler)
+    testing = Test.of("spectral", 999, None, inputs.n, inputs.count)
+    whole = find_hsic(inputs, outputs, None, estimator, testing, "auto", scheduler)
+    output = summarise_for(read(outputs), "auto", table.d * n_modes, scheduler)
     batches = inputs.batches()
     modes = scheduler.map(
         _modes,
@@ -73,22 +70,14 @@ def dependence_spectrum(
         label="Modes",
         blas=True,
     )
-    if (undefined := whole.hsic <= 0).any():
-        names = listing(np.array(table.names)[undefined])
+    fields = study.fields([whole])
+    defined = np.isfinite(fields.pop("r2"))  # or else there has been a warning
+    if (empty := defined & (fields["hsic"] <= 0)).any():
+        names = listing(np.array(table.names)[empty])
         warn(f"the HSIC of {names} is not positive, so there is nothing to share: NaN")
-    assert whole.pvalue is not None
-    return DependenceSpectrum(
-        names=whole.names,
-        output_names=None,
-        n=whole.n,
-        estimator=estimator,
-        kernels=whole.kernels,
-        output_kernels=whole.output_kernels,
-        target=whole.target,
-        share=np.concatenate(modes) / np.where(undefined, np.nan, whole.hsic)[:, None],
-        hsic=whole.hsic,
-        pvalue=whole.pvalue,
-    )
+    del fields["algorithm"]
+    share = np.concatenate(modes) / np.where(defined & ~empty, fields["hsic"], np.nan)[:, None]
+    return DependenceSpectrum(**fields, share=share)
 
 
 def _modes(columns: Columns, output: Variables, n_modes: int, estimator: str) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from kernsens._loops import ordering
 from kernsens._matrices import Matrices, form_seconds
+from kernsens._rounding import only_last_digits
 from kernsens._standardise import choose_units, product_matrix, require_unit_interval
 from kernsens._types import Floats, Indices
 from kernsens.kernels import Categorical, Distance, Gaussian, Kernel, Linear
@@ -135,9 +136,17 @@ def restricted(sample: Sample, rows: Indices | None) -> Sample:
     return next(parts)
 
 
+def sorted_columns(values: Floats) -> tuple[Indices, Floats]:
+    """The order of each row, and the sorted rows; constant where only rounding varies."""
+    order, ascending = ordering.sort(values)
+    if (constant := only_last_digits(ascending[:, 0], ascending[:, -1])).any():
+        ascending[constant] = ascending[constant, :1]
+    return order, ascending
+
+
 def read_scalars(columns: Columns, siblings: int = 1) -> Scalars:
     kernel, anova = columns.kernels[0], columns.anova_weights is not None
-    order, ascending = ordering.sort(columns.table.by_column())
+    order, ascending = sorted_columns(columns.table.by_column())
     discrete = np.ones(len(order), bool)
     if isinstance(kernel, Categorical):
         np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1, out=ascending[:, 1:])
@@ -146,7 +155,8 @@ def read_scalars(columns: Columns, siblings: int = 1) -> Scalars:
         ascending, discrete = _to_unit_interval(ascending, columns, anova)
     elif isinstance(kernel, Linear | Distance):
         _require_moderate(columns.table.names, ascending[:, -1] - ascending[:, 0], kernel)
-    units = choose_units(kernel, ascending, siblings, centred=siblings == 1 and not anova)
+    centred = siblings == 1 and not anova
+    units = choose_units(kernel, ascending, siblings, centred, columns.outliers)
     if columns.anova_weights is None:
         return Scalars(kernel, units.apply(ascending), order, kernel._weight(), units.kernels)
     if kernel._form().formula == "product":

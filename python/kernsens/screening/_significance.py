@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernsens._schedule import Scheduler
-from kernsens._types import Floats, Seed
+from kernsens._types import Floats
 from kernsens._validate import choice, integer, seed_from
 from kernsens.screening._columns import Columns
 from kernsens.screening._events import Events
@@ -35,16 +35,18 @@ class Test:
     seed: int
 
     @classmethod
-    def of(cls, name: str | None, permutations: int, rng: Seed, n: int, d: int) -> "Test":
+    def of(cls, name: str | None, permutations: int, seed: int | None, n: int, d: int) -> "Test":
+        """Without a seed, permutation tests draw afresh, but the spectral fallback repeats."""
         choice("test", name, TESTS)
         permutations = integer("permutations", permutations)
         if name == "gamma" and n < 6:
             raise ValueError(f"the Gamma test needs at least 6 runs; got {n}")
         if name == "spectral":  # its fallback must resolve p-values of about 0.05 / d
             permutations = max(permutations, min(100 * d, 10**8 // n))
-        if name in ("permutation", "sequential"):
-            rng = np.random.default_rng(rng)
-        return cls(name, permutations, seed_from(rng))
+        if seed is None:
+            fresh = name in ("permutation", "sequential")
+            seed = seed_from(np.random.default_rng() if fresh else None)
+        return cls(name, permutations, seed)
 
     def pvalues(
         self,

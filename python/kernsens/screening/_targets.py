@@ -1,16 +1,16 @@
 """Events and weights on the output, for target and conditional analysis."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from kernsens._standardise import bandwidths
-from kernsens._table import Table, as_table
-from kernsens._types import Floats
+from kernsens._bandwidths import Outliers, bandwidths
+from kernsens._table import Table
+from kernsens._types import Floats, Mask
 from kernsens._validate import choice, finite, floats, same_runs
 
 Weighting: TypeAlias = Callable[[Any], ArrayLike]
@@ -21,7 +21,7 @@ class Exceedance:
     """The event that the output lies above, or below, a threshold: a `target` or a `condition`.
 
     With z the signed excess over the threshold and s a fifth of the output's standard deviation
-    (outliers aside), the shapes are "step" 1{z > 0}, "exponential" exp(min(z, 0)/s) and
+    (stray values aside), the shapes are "step" 1{z > 0}, "exponential" exp(min(z, 0)/s) and
     "logistic" 1/(1 + exp(−z/s)).
     """
 
@@ -35,21 +35,31 @@ class Exceedance:
         choice("shape", self.shape, ("step", "exponential", "logistic"))
 
     def __call__(self, y: ArrayLike) -> NDArray[Any]:
-        values = floats("y", y, (1, 2))
-        excess = values - self.threshold if self.side == "above" else self.threshold - values
+        return self._weights(floats("y", y, (1, 2)))
+
+    def _excess(self, values: Floats) -> Floats:
+        return values - self.threshold if self.side == "above" else self.threshold - values
+
+    def _weights(self, values: Floats) -> NDArray[Any]:
+        """NaN stands for a run that an output lacks, and has no part in the others' weights."""
+        excess = self._excess(values)
         inside = excess > 0
-        if inside.all() or not inside.any():
+        if not inside.any() or not (excess <= 0).any():
             raise ValueError(
-                f"y is {'always' if inside.all() else 'never'} {self.side} the threshold "
-                f"{self.threshold:g}: it runs from {values.min():g} to {values.max():g}"
+                f"y is {'always' if inside.any() else 'never'} {self.side} the threshold "
+                f"{self.threshold:g}: it runs from {np.nanmin(values):g} to {np.nanmax(values):g}"
             )
         if self.shape == "step":
             return inside
-        ascending = np.sort(np.ascontiguousarray(np.atleast_2d(values.T)))
-        excess /= bandwidths("auto", ascending) / 5
+        excess /= np.array([_deviation(column) for column in np.atleast_2d(values.T)]) / 5
         if self.shape == "logistic":
             return scipy.special.expit(excess)
         return np.exp(np.minimum(excess, 0))
+
+
+def _deviation(column: Floats) -> float:
+    ascending = np.sort(column[~np.isnan(column)])[None]
+    return float(bandwidths("auto", ascending, 1, Outliers.STRAY)[0]) if ascending.size else 1.0
 
 
 def recorded(function: Weighting | None) -> Exceedance | str | None:
@@ -59,32 +69,38 @@ def recorded(function: Weighting | None) -> Exceedance | str | None:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def apply_target(target: Weighting, outputs: Table, as_numbers: bool) -> Table:
-    """The table of target(y). An event stays boolean, hence categorical, unless `as_numbers`."""
-    values = _call("target", target, outputs)
-    table = as_table(values + 0.0 if as_numbers and values.dtype == bool else values, "target(y)")
-    return replace(table, names=outputs.names) if table.d == outputs.d else as_table(values, "y")
+class Weighted(NamedTuple):
+    """What a target or a condition makes of y."""
+
+    values: NDArray[Any]
+    event: Mask | None  # shaped like the values, if there is an event to be in
 
 
-def condition_weights(condition: Weighting, outputs: Table) -> Floats:
+def weigh(argument: str, function: Weighting, outputs: Table) -> Weighted:
+    """The function is given y in its own shape and labels, with NaN where an output lacks a run."""
+    if not callable(function):
+        raise TypeError(f"{argument} must be an Exceedance or a function of y; got {function!r}")
+    columns = [
+        codes if levels is None else np.array(levels)[codes.astype(np.intp)]
+        for codes, levels in zip(outputs.by_column(), outputs.levels, strict=True)
+    ]
+    y = columns[0] if outputs.flat else np.column_stack(columns)
+    if isinstance(function, Exceedance):
+        numbers = floats("y", y, (1, 2), check=False)
+        return Weighted(function._weights(numbers), function._excess(numbers) > 0)
+    values = np.asarray(function(y))
+    same_runs(outputs.n, f"{argument}(y)", len(np.atleast_1d(values)))
+    is_indicator = values.dtype.kind in "fiub" and ((values == 0) | (values == 1)).all()
+    return Weighted(values, values == 1 if is_indicator else None)
+
+
+def condition_weights(condition: Weighted) -> Floats:
     """One weight per run, with a sum of 1."""
-    weights = floats("condition(y)", _call("condition", condition, outputs), (1, 2))
-    if weights.size != outputs.n:
+    weights = floats("condition(y)", condition.values, (1, 2))
+    if weights.size != len(weights):
         raise ValueError(f"condition must give one weight per run; got shape {weights.shape}")
     if weights.min() < 0:
         raise ValueError(f"condition must not give negative weights; got {weights.min():g}")
     if (kept := np.count_nonzero(weights)) < 4:
         raise ValueError(f"the condition holds in {kept} runs, and HSIC needs at least 4")
     return weights.reshape(-1) / float(weights.sum())
-
-
-def _call(name: str, function: Weighting, outputs: Table) -> NDArray[Any]:
-    if not callable(function):
-        raise TypeError(f"{name} must be an Exceedance or a function of y; got {function!r}")
-    columns = [
-        codes if levels is None else np.array(levels)[codes.astype(np.intp)]
-        for codes, levels in zip(outputs.by_column(), outputs.levels, strict=True)
-    ]
-    result = np.asarray(function(columns[0] if outputs.flat else np.column_stack(columns)))
-    same_runs(outputs.n, f"{name}(y)", len(np.atleast_1d(result)))
-    return result

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kernsens._result import Columns, Result
-from kernsens._types import Floats
+from kernsens._types import Floats, Indices
 from kernsens._validate import positive
 from kernsens.kernels import Kernel
 from kernsens.screening._targets import Exceedance
@@ -18,11 +19,13 @@ class Screening(Result):
 
     names: list[str]
     output_names: list[str] | None  # with `per_output`
-    n: int
+    n: int  # the runs analysed
+    left_out: Indices | list[Indices]  # the failed runs' rows, from 0; `per_output`, by output
     estimator: str
     kernels: tuple[Kernel, ...]  # one per column, with the bandwidths and weights used
     output_kernels: tuple[Kernel, ...]
     target: Exceedance | str | None  # a function is recorded by its name
+    n_events: int | Indices | None  # the runs in the event of a target or condition, if it has one
 
     def _table(self, **arrays: Floats | None) -> Columns:
         columns: Columns = {"input": self.names}
@@ -33,7 +36,15 @@ class Screening(Result):
 
     def _describe(self, method: str, *details: object) -> str:
         target = self.target and f"target {self.target}"
-        parts = [f"{self.n:,} runs", f"{self.estimator.upper()}-statistic", target, *details]
+        by_output = self.left_out if isinstance(self.left_out, list) else [self.left_out]
+        parts = [
+            f"{self.n:,} runs",
+            any(map(len, by_output)) and f"{_span(list(map(len, by_output)))} left out",
+            self.n_events is not None and f"{_span(self.n_events)} in the event",
+            f"{self.estimator.upper()}-statistic",
+            target,
+            *details,
+        ]
         return f"{method}: {', '.join(str(part) for part in parts if part)}"
 
     def _select(self, pvalues: Floats | None, fdr: float | None, fwer: float | None) -> list[Any]:
@@ -55,6 +66,11 @@ class Screening(Result):
             for row, count in zip(np.atleast_2d(order), np.atleast_1d(counts), strict=True)
         ]
         return chosen if self.output_names is not None else chosen[0]
+
+
+def _span(counts: ArrayLike) -> str:
+    low, high = np.min(counts), np.max(counts)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

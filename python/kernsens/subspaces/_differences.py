@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from kernsens._schedule import spans
 from kernsens._types import Data, Floats
-from kernsens._validate import floats, positive
+from kernsens._validate import floats, positive, refuse_gaps
 from kernsens.subspaces._domain import Bounds, as_bounds, numeric_table, require_inside
 
 _BATCH_VALUES = 2**22
@@ -26,10 +26,10 @@ def finite_difference(
     array([[3., 2.]])
     """
     table = numeric_table(X)
-    table.refuse_nonfinite()
+    refuse_gaps(table.gaps())
     x, d = table.by_row(), table.d
     seen = np.array([x.min(axis=0), x.max(axis=0)])
-    if limits := as_bounds(bounds, d):
+    if limits := as_bounds(bounds, table.names, table.named):
         require_inside(table.names, seen, *limits, slack=0.0)
         lower, upper = limits
         width = upper - lower

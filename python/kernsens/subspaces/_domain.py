@@ -1,22 +1,31 @@
 """The map from the user's units to scaled inputs: [−1, 1], or a standard normal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from kernsens._failures import DROP_ADVICE
+from kernsens._frames import in_column_order, is_series, labelled_columns
+from kernsens._laws import Marginals, law_of_each
 from kernsens._loops import ordering
+from kernsens._rounding import only_last_digits
 from kernsens._schedule import Scheduler, spans
-from kernsens._table import Table, as_table, per_column
+from kernsens._table import Table, as_table
 from kernsens._types import Data, Floats
-from kernsens._validate import choice, floats, listing, suggestion
+from kernsens._validate import floats, listing, refuse_gaps, suggestion
+from kernsens.subspaces._marginals import LAWS as LAWS
+from kernsens.subspaces._marginals import (
+    QUANTILE_COUNT,
+    needs_sample,
+    placement,
+    quantile_levels,
+)
 
-Bounds: TypeAlias = Sequence[ArrayLike] | Floats | None
-Laws: TypeAlias = Any  # a name or a SciPy distribution, or a list or dict of those
+Bounds: TypeAlias = Sequence[Any] | Floats | None  # (lower, upper)
 
-LAWS = ("uniform", "log-uniform", "normal", "log-normal")
 BLOCK_VALUES = 2**16  # rows are scaled this many values at a time, to stay in cache
 _TASK_VALUES = 2**20
 _SLACK = 1e-3  # of the width, for points that were rounded on their way to a file
@@ -31,15 +40,21 @@ class Domain:
     centre: Floats
     scale: Floats  # zero for an input that never varied
     logarithmic: NDArray[np.bool_]
-    bounded: NDArray[np.bool_]  # uniform on [−1, 1], rather than normal
+    bounded: NDArray[np.bool_]  # on [−1, 1], where it is uniform; or else standard normal
+    quantiles: Floats  # (d, levels), scaled, for a law that is neither; or else NaN
 
     @property
     def d(self) -> int:
         return len(self.names)
 
     @property
+    def mean(self) -> Floats:
+        return np.nan_to_num(self._tabulated_moment(1))
+
+    @property
     def variance(self) -> Floats:
-        return np.where(self.bounded, 1 / 3, 1.0)
+        tabulated = self._tabulated_moment(2) - self.mean**2
+        return np.where(np.isnan(tabulated), np.where(self.bounded, 1 / 3, 1.0), tabulated)
 
     @property
     def stretch(self) -> Floats:
@@ -70,22 +85,26 @@ class Domain:
 
     def match(self, X: Data) -> Table:
         """New points, with their columns found by name if both sides have names."""
-        if isinstance(X, Mapping) or hasattr(X, "columns"):
-            keys = {str(key): key for key in (X if isinstance(X, Mapping) else X.columns)}
-            missing = [name for name in self.names if name not in keys]
+        if (labelled := labelled_columns(X)) is not None:
+            columns = dict(labelled)
+            missing = [name for name in self.names if name not in columns]
             if missing and self.named:
-                hint = suggestion(missing[0], set(keys) - set(self.names))
+                hint = suggestion(missing[0], set(columns) - set(self.names))
                 raise ValueError(f"X lacks the model's inputs {listing(missing)}{hint}")
             if not missing:
-                X = {name: X[keys[name]] for name in self.names}
-        elif self.named and hasattr(X, "to_dict") and set(self.names) <= set(map(str, X.keys())):
-            return self.match({key: [value] for key, value in X.to_dict().items()})  # one row
+                X = {name: columns[name] for name in self.names}
+        elif is_series(X) and set(self.names) <= set(map(str, X.keys())):
+            return self.match({key: [value] for key, value in X.items()})  # one row
         table = numeric_table(X)
         if table.flat and table.n == self.d > 1:
             table = as_table(table.by_column(), check=False)
         if table.d != self.d:
             raise ValueError(f"X has {table.d} columns, but the model has {self.d} inputs")
         return table
+
+    def _tabulated_moment(self, power: int) -> Floats:
+        middles = (self.quantiles[:, 1:] + self.quantiles[:, :-1]) / 2
+        return np.asarray(middles**power @ np.diff(quantile_levels()))
 
     def _logarithms(self, x: Floats) -> Floats:
         if not self.logarithmic.any():
@@ -104,13 +123,15 @@ def numeric_table(X: Data) -> Table:
     return table
 
 
-def as_bounds(bounds: Bounds, d: int) -> tuple[Floats, Floats] | None:
+def as_bounds(bounds: Bounds, names: Sequence[str], named: bool) -> tuple[Floats, Floats] | None:
     if bounds is None:
         return None
+    d = len(names)
     expected = f"bounds must be (lower, upper), each a number or {d} numbers"
     if not isinstance(bounds, Sequence | np.ndarray) or len(bounds) != 2:
         raise ValueError(expected)
-    lower, upper = (floats("bounds", side, (0, 1)) for side in bounds)
+    sides = (in_column_order(side, names, named, "bounds") for side in bounds)
+    lower, upper = (floats("bounds", side, (0, 1)) for side in sides)
     if {lower.size, upper.size} - {1, d}:
         raise ValueError(f"{expected}; got {lower.size} and {upper.size}")
     lower, upper = lower * np.ones(d), upper * np.ones(d)
@@ -132,66 +153,57 @@ def require_inside(
 
 
 def domain_of(
-    table: Table | None, names: list[str], bounds: Bounds, marginals: Laws, scheduler: Scheduler
+    table: Table | None,
+    names: list[str],
+    bounds: Bounds,
+    marginals: Marginals,
+    scheduler: Scheduler,
 ) -> Domain:
     """Parameters that a law doesn't carry come from the bounds, or else from the sample."""
-    d = len(names)
-    laws = per_column(names, "uniform" if marginals is None else marginals, "marginals", "uniform")
-    kinds, given = zip(*map(_parameters, laws), strict=True)
-    logarithmic = np.array([kind.startswith("log") for kind in kinds])
-    bounded = np.array([kind.endswith("uniform") for kind in kinds])
-    named = table is not None and table.named
-    bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded)
+    d, named = len(names), table is not None and table.named
+    seen = np.array([[-1.0], [1.0]]).repeat(d, 1) if table is None else _ranges(table, scheduler)
+    laws = law_of_each("uniform" if marginals is None else marginals, names, named, "uniform")
+    placements = [
+        placement(law, names[j], table.columns[j] if table and needs_sample(law) else None)
+        for j, law in enumerate(laws)
+    ]
+    logarithmic = np.array([p.logarithmic for p in placements])
+    bounded = np.array([p.bounded for p in placements])
     if table is None and logarithmic.any():
         raise ValueError("a log law needs X, to carry the gradients over by the chain rule")
+    untabulated = np.full((d, QUANTILE_COUNT), np.nan)
+    bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded, untabulated)
 
-    seen = np.array([[-1.0], [1.0]]).repeat(d, 1) if table is None else _ranges(table, scheduler)
-    limits = as_bounds(bounds, d)
-    lower, upper = bare.scaled(seen if limits is None else np.array(limits))
-    centre, scale = (lower + upper) / 2, (upper - lower) / 2
-    for j, parameters in enumerate(given):
-        if parameters:
-            centre[j], scale[j] = parameters
-        elif not bounded[j] and table is None:
-            centre[j], scale[j] = 0.0, 1.0
-        elif not bounded[j] and table is not None:
-            values = table.select([j]).by_column()[0]
-            values = np.log(np.maximum(values, 1e-300)) if logarithmic[j] else values
-            centre[j], scale[j] = values.mean(), values.std(ddof=min(table.n - 1, 1))
-    domain = replace(bare, centre=centre, scale=scale)
+    limits = as_bounds(bounds, names, named)
+    ends = bare.scaled(seen if limits is None else np.array(limits))
+    constant = only_last_digits(seen[0], seen[1])
+    for j, place in enumerate(placements):
+        if place.ends is not None:
+            ends[:, j] = place.ends
+        elif table is None and not place.bounded:
+            ends[:, j] = -1.0, 1.0
+        elif constant[j] and not (place.bounded and limits):
+            ends[:, j] = bare.scaled(seen)[0, j]
+        elif table is not None and not place.bounded:
+            ends[:, j] = _one_deviation(table.select([j]).by_column()[0], place.logarithmic)
+    centre, scale = (ends[0] + ends[1]) / 2, (ends[1] - ends[0]) / 2
+    quantiles = untabulated.copy()
+    for j, place in enumerate(placements):
+        if place.quantiles is not None and scale[j] > 0:
+            quantiles[j] = (place.quantiles - centre[j]) / scale[j]
+    domain = replace(bare, centre=centre, scale=scale, quantiles=quantiles)
     if table is not None:
         bare.scaled(seen)  # refuses what has no logarithm
-        ends = domain.unscaled(np.array([[-1.0], [1.0]]))
-        ends[:, ~bounded | (scale == 0)] = seen[:, ~bounded | (scale == 0)]
-        require_inside(names, seen, ends[0], ends[1], _SLACK)
+        box = domain.unscaled(np.array([[-1.0], [1.0]]))
+        box[:, ~bounded | (scale == 0)] = seen[:, ~bounded | (scale == 0)]
+        require_inside(names, seen, box[0], box[1], _SLACK)
     return domain
 
 
-def _parameters(law: Any) -> tuple[str, tuple[float, float] | None]:
-    """The kind of law, and its centre and scale if it has them."""
-    if isinstance(law, str):
-        return choice("marginals, if not SciPy distributions,", law, LAWS), None
-    family = getattr(getattr(law, "dist", None), "name", type(law).__name__).lower()
-    kind = {
-        "uniform": "uniform",
-        "loguniform": "log-uniform",
-        "reciprocal": "log-uniform",
-        "norm": "normal",
-        "normal": "normal",
-        "standardnormal": "normal",
-        "lognorm": "log-normal",
-    }.get(family)
-    if kind is None or (kind == "log-normal" and law.support()[0] != 0):
-        raise ValueError(
-            f"marginals must be uniform, loguniform, norm or unshifted lognorm; got {family}"
-        )
-    one_sigma = [0.15865525393145707, 0.8413447460685429]
-    quantile = getattr(law, "ppf", None) or law.icdf
-    ends = np.asarray(law.support() if kind.endswith("uniform") else quantile(one_sigma), float)
-    low, high = np.log(ends) if kind.startswith("log") else ends
-    if not high > low:
-        raise ValueError(f"a {kind} marginal has invalid parameters")
-    return kind, ((low + high) / 2, (high - low) / 2)
+def _one_deviation(values: Floats, logarithmic: bool) -> Floats:
+    """Below and above the mean."""
+    values = np.log(np.maximum(values, 1e-300)) if logarithmic else values
+    return np.asarray(values.mean() + values.std(ddof=1) * np.array([-1.0, 1.0]))
 
 
 def _ranges(table: Table, scheduler: Scheduler) -> Floats:
@@ -206,7 +218,7 @@ def _ranges(table: Table, scheduler: Scheduler) -> Floats:
     )
     seen = np.array([np.min(parts, axis=(0, 1)), np.max(parts, axis=(0, 1))])
     if not np.isfinite(seen).all():
-        table.refuse_nonfinite()
+        refuse_gaps(table.gaps(), DROP_ADVICE)
     return seen
 
 

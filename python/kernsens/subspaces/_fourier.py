@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernsens._frames import require_same_order
 from kernsens._loops import fourier
 from kernsens._schedule import Scheduler, spans
 from kernsens._types import Data, Floats, Progress, Seed, Workers
@@ -80,6 +81,7 @@ class FourierFeatures:
 
         Gradients of shape (n, d) give (n, D), and (n, q, d) give (n, q, D).
         """
+        require_same_order({"X": X, "gradients": gradients})
         x, given = self._points(X), floats("gradients", gradients, (2, 3))
         same_runs(len(x), "gradients", len(given))
         if given.shape[-1] != x.shape[1]:

@@ -1,6 +1,7 @@
 """Active subspaces (Russi; Constantine 2015)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,12 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsens._blas import serial_blas
-from kernsens._eigen import eigenpairs
+from kernsens._eigen import eigenpairs, eigenpairs_of_rows
+from kernsens._failures import FailureCodes, FailureRule
+from kernsens._laws import Marginals
 from kernsens._schedule import SERIAL, Scheduler
-from kernsens._table import Table
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import choice, integer, require_memory, seed_from
-from kernsens.subspaces._domain import Bounds, Laws
+from kernsens.subspaces._domain import Bounds
 from kernsens.subspaces._gradients import (
     METHODS,
     check_against_outputs,
@@ -21,9 +23,16 @@ from kernsens.subspaces._gradients import (
     require_enough_runs,
     with_gradients,
 )
-from kernsens.subspaces._runs import Runs, checked_runs, require_gradient_signal
+from kernsens.subspaces._runs import Runs
+from kernsens.subspaces._study import Study, open_study, require_gradient_signal
 from kernsens.subspaces._surface import Lazy, Regressor, checked_regressor, fit_surface
-from kernsens.subspaces.results import ActiveSubspace, Reduction, Training
+from kernsens.subspaces.results import (
+    FEWEST_SURFACE_RUNS,
+    ActiveSubspace,
+    Reduction,
+    Response,
+    Training,
+)
 
 _ENERGY = 0.95
 _LADLE_REPLICATES = 50
@@ -37,12 +46,14 @@ def active_subspace(
     *,
     dim: int | str = "energy",
     bounds: Bounds = None,
-    marginals: Laws = None,
+    marginals: Marginals = None,
     weights: ArrayLike | None = None,
     metric: ArrayLike | None = None,
     bootstrap: int = 0,
     gradient_method: str = "surrogate",
     regressor: Regressor | None = None,
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     rng: Seed = None,
     workers: Workers = None,
     progress: Progress = None,
@@ -61,10 +72,11 @@ def active_subspace(
         A number, "energy" (95% of the trace), "gap" (the largest ratio of neighbouring
         eigenvalues) or "ladle" (Luo and Li's bootstrap rule).
     bounds
-        (lower, upper), each a number or d numbers. By default the sample's range.
+        (lower, upper), each a number, d numbers, or a dict or Series by name. By default
+        the sample's range.
     marginals
-        SciPy's uniform, loguniform, norm or lognorm; or "uniform", "log-uniform", "normal" or
-        "log-normal", with parameters from the bounds or the sample; or a list or dict of those.
+        A SciPy distribution; "uniform", "log-uniform", "normal" or "log-normal", with parameters
+        from the bounds or the sample; "rank" for the sample's own law; or a list, dict or Series.
     weights, metric
         A weight per run in the average of the gradients, where 0 leaves a run out altogether; a
         (q, q) positive semi-definite matrix that weighs the outputs.
@@ -74,6 +86,8 @@ def active_subspace(
         Without gradients: "surrogate" (a Gaussian process), "local_linear", "linear", "quadratic".
     regressor
         An object with `fit` and `predict`, copied and used in place of the Gaussian process.
+    drop_missing, failure_codes
+        Which runs count as failed and are left out, as in `hsic`.
 
     Examples
     --------
@@ -85,7 +99,9 @@ def active_subspace(
     scheduler, regressor = Scheduler(workers, progress), checked_regressor(regressor)
     choice("gradient_method", gradient_method, METHODS)
     bootstrap, seed = integer("bootstrap", bootstrap, 0), seed_from(rng)
-    runs, outputs = checked_runs(X, y, gradients, bounds, marginals, weights, metric, scheduler)
+    rule = FailureRule.of(drop_missing, failure_codes)
+    study = open_study(X, y, gradients, bounds, marginals, weights, metric, rule, scheduler)
+    runs = study.runs
     d = runs.domain.d
     if isinstance(dim, str):
         choice("dim, if not a number,", dim, ("energy", "gap", "ladle"))
@@ -93,10 +109,8 @@ def active_subspace(
         dim = integer("dim", dim, 1, d)
     require_memory(f"the eigenvectors of {d:,} inputs", 40 * d * d)
 
-    matrix = covariance(runs, gradient_method, scheduler)
-    require_gradient_signal(runs, matrix.trace())
+    values, vectors = spectrum(runs, gradient_method, scheduler, require_gradient_signal)
     check_against_outputs(runs)
-    values, vectors = eigenpairs(matrix)
     if dim == "energy":
         dim = 1 + int(np.argmax(values.cumsum() >= (_ENERGY - 1e-12) * values.sum()))
     elif dim == "gap":
@@ -117,7 +131,7 @@ def active_subspace(
     assert isinstance(dim, int)
     reduction = Reduction(runs.domain, None, np.ascontiguousarray(vectors[:, :dim]))
     return ActiveSubspace(
-        **common_fields(runs, outputs, reduction, gradient_method, regressor),
+        **common_fields(study, reduction, gradient_method, regressor),
         eigenvalues=values,
         eigenvectors=vectors,
         activity_scores=np.square(vectors[:, :dim]) @ values[:dim],
@@ -127,27 +141,46 @@ def active_subspace(
 
 
 def common_fields(
-    runs: Runs,
-    outputs: Table | None,
-    reduction: Reduction,
-    gradient_method: str,
-    regressor: Regressor | None,
+    study: Study, reduction: Reduction, gradient_method: str, regressor: Regressor | None
 ) -> dict[str, Any]:
-    training = None
+    runs, outputs = study.runs, study.outputs
+    training = response = None
     if outputs is not None:
         kept = Runs(runs.n, runs.domain, runs.table, runs.y, None, None, None).sample()
         assert kept.table is not None
-        active, y = reduction(kept.table), kept.outputs()
-        training = Training(active, y, outputs.flat, Lazy(fit_surface, active, y, regressor))
+        training = Training(reduction(kept.table), kept.outputs())
+        if regressor is not None or runs.n >= FEWEST_SURFACE_RUNS:
+            response = Response.of(training, outputs.flat, Lazy(fit_surface, *training, regressor))
     return {
         "names": list(runs.domain.names),
         "output_names": outputs and list(outputs.names),
         "n": runs.n,
+        "left_out": study.left_out,
         "dim": reduction.directions.shape[1],
         "gradient_method": gradient_method if runs.gradients is None else None,
         "_domain": runs.domain,
+        "_response": response,
         "_training": training,
     }
+
+
+def spectrum(
+    runs: Runs,
+    gradient_method: str,
+    scheduler: Scheduler,
+    check: Callable[[Runs, float], None] = lambda runs, trace: None,
+) -> tuple[Floats, Floats]:
+    """The eigenpairs of C, once `check` has passed its trace. Few runs don't need C itself."""
+    polynomial_fit = runs.gradients is None and gradient_method in ("linear", "quadratic")
+    if polynomial_fit or runs.n * runs.q >= runs.domain.d:
+        matrix = covariance(runs, gradient_method, scheduler)
+        check(runs, matrix.trace())
+        return eigenpairs(matrix)
+    runs = with_gradients(runs, gradient_method)
+    with np.errstate(invalid="ignore", over="ignore"):
+        rows = runs.jacobians().reshape(-1, runs.domain.d) / math.sqrt(runs.total_weight)
+        check(runs, np.square(rows).sum())
+    return eigenpairs_of_rows(rows)
 
 
 def covariance(runs: Runs, gradient_method: str, scheduler: Scheduler) -> Floats:
@@ -156,6 +189,7 @@ def covariance(runs: Runs, gradient_method: str, scheduler: Scheduler) -> Floats
     if runs.gradients is None and gradient_method in ("linear", "quadratic"):
         require_enough_runs(runs, gradient_method)
         slope, hessian = polynomial(runs, gradient_method == "quadratic")
+        slope = slope + hessian @ runs.domain.mean
         rows = np.concatenate([slope[:, None], np.sqrt(runs.domain.variance)[:, None] * hessian], 1)
         if runs.metric_root is not None:
             rows = np.tensordot(runs.metric_root, rows, 1)
@@ -214,7 +248,7 @@ def _replicate(
         counts = np.bincount(rng.choice(runs.n, runs.n), minlength=runs.n)
         weights = counts.astype(np.float64) if runs.weights is None else counts * runs.weights
         drawn = replace(runs, weights=weights).take(np.flatnonzero(counts))
-    values, vectors = eigenpairs(covariance(drawn, method, SERIAL))
+    values, vectors = spectrum(drawn, method, SERIAL)
     return values, vectors[:, :columns].copy()
 
 

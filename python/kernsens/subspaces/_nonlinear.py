@@ -4,15 +4,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsens._blas import serial_blas
+from kernsens._failures import FailureCodes, FailureRule
+from kernsens._frames import in_column_order
+from kernsens._laws import Marginals
 from kernsens._schedule import Scheduler
 from kernsens._types import Data, Floats, Progress, Seed, Workers
 from kernsens._validate import choice, integer, positive, require_memory, seed_from
 from kernsens.subspaces._coordinates import Variant
-from kernsens.subspaces._domain import Bounds, Laws
+from kernsens.subspaces._domain import Bounds
 from kernsens.subspaces._fourier import FourierFeatures, Measure, lengthscales
 from kernsens.subspaces._gradients import METHODS, check_against_outputs, with_gradients
-from kernsens.subspaces._linear import common_fields, covariance
-from kernsens.subspaces._runs import checked_runs, require_gradient_signal
+from kernsens.subspaces._linear import common_fields
+from kernsens.subspaces._study import open_study, require_gradient_signal
 from kernsens.subspaces._surface import Lazy, Regressor, checked_regressor
 from kernsens.subspaces._tuning import FEWEST_RUNS, VARIANTS, Method, Split, tune, validate
 from kernsens.subspaces.results import NonlinearSubspace, Reduction
@@ -27,16 +30,19 @@ def nonlinear_active_subspace(
     dim: int = 1,
     method: str = "aligned",
     n_features: int = 1000,
-    lengthscale: ArrayLike | str = "auto",
-    ridge: float | str = "auto",
+    lengthscale: ArrayLike | str | None = "auto",
+    ridge: float | str | None = "auto",
+    monotone: bool | None = None,
     measure: Measure = "gaussian",
     features: FourierFeatures | None = None,
     bounds: Bounds = None,
-    marginals: Laws = None,
+    marginals: Marginals = None,
     weights: ArrayLike | None = None,
     metric: ArrayLike | None = None,
     gradient_method: str = "surrogate",
     regressor: Regressor | None = None,
+    drop_missing: bool = False,
+    failure_codes: FailureCodes = "auto",
     rng: Seed = None,
     workers: Workers = None,
     progress: Progress = None,
@@ -57,7 +63,10 @@ def nonlinear_active_subspace(
         cross-validation, and "isotropic" one for all.
     ridge
         The regularisation of "aligned", relative to the mean eigenvalue that it is added to.
-        "auto" also tries coordinates that are held monotone in y, which can't fold over.
+    monotone
+        Whether "aligned" coordinates are held monotone in y, so that they can't fold over. By
+        default that is tuned with the ridge, and off if the ridge is given. A result's
+        `lengthscale`, `ridge` and `monotone` can be passed back in, to skip the tuning.
     features
         Features of the scaled inputs to use as they are, in place of drawing and tuning them.
 
@@ -74,16 +83,21 @@ def nonlinear_active_subspace(
     choice("gradient_method", gradient_method, METHODS)
     if X is None:
         raise ValueError("a nonlinear subspace needs X, where its features are evaluated")
-    runs, outputs = checked_runs(X, y, gradients, bounds, marginals, weights, metric, scheduler)
+    rule = FailureRule.of(drop_missing, failure_codes)
+    study = open_study(X, y, gradients, bounds, marginals, weights, metric, rule, scheduler)
+    runs = study.runs
     d, generator = runs.domain.d, np.random.default_rng(seed_from(rng))
 
+    lengthscale = "auto" if lengthscale is None else lengthscale
     scales: Floats | str | None = None
     if features is None:
         features = FourierFeatures.sample(d, n_features, measure=measure, rng=generator)
         if isinstance(lengthscale, str):
             scales = choice("lengthscale, if not numbers,", lengthscale, ("auto", "isotropic"))
         else:
-            scales = lengthscales(lengthscale, d)
+            domain = runs.domain
+            given = in_column_order(lengthscale, domain.names, domain.named, "lengthscale")
+            scales = lengthscales(given, d)
     elif not isinstance(features, FourierFeatures) or features.weights.shape[1] != d:
         raise ValueError(f"features must be FourierFeatures of {d} inputs; got {features!r}")
     elif not (isinstance(lengthscale, str) and lengthscale == "auto"):
@@ -93,16 +107,14 @@ def nonlinear_active_subspace(
     if method == "pinv":
         features._require_full_rank()
     require_memory(f"{count:,} features", 8 * count**2 * (3 if method == "pinv" else 24))
-    if isinstance(ridge, str):
-        choice("ridge, if not a number,", ridge, ("auto",))
-    variants = VARIANTS if ridge == "auto" else [Variant(positive("ridge", ridge), monotone=False)]
+    variants = _variants(ridge, monotone)
     variants = variants[:1] if method == "pinv" else variants
 
     complete = with_gradients(runs, gradient_method)
-    require_gradient_signal(complete, covariance(complete, gradient_method, scheduler).trace())
+    require_gradient_signal(complete, complete.activity().sum())
     check_against_outputs(runs)
     fitter, kept = Method(method, dim, gradient_method, features), runs.sample()
-    split = Split.of(kept.n, generator, report=outputs is not None)
+    split = Split.of(kept.n, generator, report=study.outputs is not None)
     tuned, variant = isinstance(scales, str) or len(variants) > 1, variants[0]
     if tuned:
         if runs.n < FEWEST_RUNS:
@@ -113,12 +125,12 @@ def nonlinear_active_subspace(
     values, vectors = fitter.fit(complete, features, [variant], scheduler)[0]
 
     validation = None
-    if outputs is not None and runs.n >= FEWEST_RUNS:
+    if study.outputs is not None and runs.n >= FEWEST_RUNS:
         task = fitter, features, variant, kept, split.reported, regressor
         validation = Lazy.of(validate(*task, scheduler)) if tuned else Lazy(validate, *task)
     reduction = Reduction(runs.domain, features, np.ascontiguousarray(vectors[:, :dim]))
     return NonlinearSubspace(
-        **common_fields(runs, outputs, reduction, gradient_method, regressor),
+        **common_fields(study, reduction, gradient_method, regressor),
         eigenvalues=values,
         eigenvectors=vectors,
         method=method,
@@ -128,3 +140,12 @@ def nonlinear_active_subspace(
         monotone=None if method == "pinv" else variant.monotone,
         _validation=validation,
     )
+
+
+def _variants(ridge: float | str | None, monotone: bool | None) -> list[Variant]:
+    """Those that the arguments leave to choose from."""
+    choice("monotone", monotone, (None, True, False))
+    if ridge is None or isinstance(ridge, str):
+        choice("ridge, if not a number,", ridge, ("auto", None))
+        return [variant for variant in VARIANTS if monotone in (None, variant.monotone)]
+    return [Variant(positive("ridge", ridge), bool(monotone))]

@@ -1,17 +1,16 @@
-"""The user's runs, checked once and then read in scaled blocks."""
+"""The user's runs, read in scaled blocks."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from kernsens._schedule import Scheduler, checkpoint, spans
-from kernsens._table import Table, as_table
-from kernsens._types import Data, Floats, Indices
-from kernsens._validate import floats, listing, refuse_nonfinite, same_runs, warn
-from kernsens.subspaces._domain import BLOCK_VALUES, Bounds, Domain, Laws, domain_of, numeric_table
+from kernsens._table import Table
+from kernsens._types import Floats, Indices
+from kernsens.subspaces._domain import BLOCK_VALUES, Domain
 
 _TASK_SECONDS = 0.01
 _KEPT_RUNS = 2**16  # of a larger sample, a result keeps this many for its response surface
@@ -73,6 +72,12 @@ class Runs:
             jacobians *= np.sqrt(self.weights)[:, None, None]
         return jacobians
 
+    def activity(self) -> Floats:
+        """The diagonal of C."""
+        with np.errstate(invalid="ignore", over="ignore"):  # callers look at the result
+            sums = [np.square(block.jacobians()).sum(axis=(0, 1)) for block in self.blocks()]
+            return np.asarray(np.sum(sums, axis=0) / self.total_weight)
+
     def with_scaled_gradients(self, gradients: Floats) -> "Runs":
         slopes = self.domain.slopes(self.table)[:, None]
         return replace(self, gradients=gradients / np.where(slopes > 0, slopes, np.inf))
@@ -104,122 +109,3 @@ class Runs:
         )
         total[0] /= self.total_weight
         return total[0]
-
-
-def checked_runs(
-    X: Data,
-    y: Data,
-    gradients: Data,
-    bounds: Bounds,
-    marginals: Laws,
-    weights: ArrayLike | None,
-    metric: ArrayLike | None,
-    scheduler: Scheduler,
-) -> tuple[Runs, Table | None]:
-    """The runs, and the table of y. Gradients are checked for NaN when first summed."""
-    if gradients is None and (X is None or y is None):
-        raise ValueError("give gradients, or X and y to estimate them from")
-    if X is None and y is not None:
-        raise ValueError("y needs X: give both, or the gradients alone")
-    table = None if X is None else numeric_table(X)
-    array = None if gradients is None else _as_gradients(gradients, table)
-    shape = () if array is None else array.shape
-    n, d = (table.n, table.d) if table else shape[::2]
-    names = list(table.names) if table else [f"x{j + 1}" for j in range(d)]
-    outputs = None if y is None else as_table(y, "y")
-    values = None if outputs is None else _as_outputs(outputs, n)
-    q = outputs.d if outputs and not shape else shape[1]
-    if values is not None and values.shape[1] != q:
-        raise ValueError(f"y has {values.shape[1]} columns, but the gradients are of {q} outputs")
-    root = None if metric is None else _metric_root(metric, q)
-    shares = None if weights is None else _as_weights(weights, n)
-    counted = np.ones(n, bool) if shares is None else shares > 0
-    if values is not None and (failed := _failed_runs(values) & counted).any():
-        warn(
-            f"left out row {listing(np.flatnonzero(failed))} (from 0), where y is "
-            f"{np.abs(values[failed]).max():g}: it looks like the code of a failed run"
-        )
-        counted &= ~failed
-    if not counted.all():  # checked first, so that an error can name the user's own rows
-        if table:
-            table.refuse_nonfinite()
-        if array is not None:
-            refuse_nonfinite("gradients", array, names)
-        rows = np.flatnonzero(counted)
-        n, table = len(rows), table and table.take(rows)
-        values, array, shares = (a if a is None else a[rows] for a in (values, array, shares))
-    if values is not None and n > 1 and (values == values[0]).all():
-        raise ValueError(
-            f"the output is constant (y runs from {values.min():g} to {values.max():g})"
-        )
-    domain = domain_of(table, names, bounds, marginals, scheduler)
-    return Runs(n, domain, table, values, array, shares, root), outputs
-
-
-def _failed_runs(y: Floats) -> NDArray[np.bool_]:
-    """Where a few huge outputs, such as 1e30, stand a factor of 1e8 clear of all the others."""
-    failed = np.zeros(len(y), bool)
-    for sizes in np.abs(y.T[np.maximum(y.max(axis=0), -y.min(axis=0)) >= 1e9]):
-        top = np.sort(sizes)[-(len(y) // 4 + 1) :]
-        for gap in np.flatnonzero((top[1:] > 1e8 * top[:-1]) & (top[:-1] > 0))[:1]:
-            failed |= sizes > top[gap]
-    return failed
-
-
-def require_gradient_signal(runs: Runs, total: float) -> None:
-    """Given a sum of squares over all the scaled gradients."""
-    if not np.isfinite(total):
-        assert runs.gradients is not None
-        refuse_nonfinite("gradients", runs.gradients, runs.domain.names)
-        raise ValueError("the gradients are so large that their squares overflow; rescale y")
-    if total == 0:
-        raise ValueError("the gradients are all zero, so no direction is more active than another")
-
-
-def _as_gradients(gradients: Data, table: Table | None) -> NDArray[Any]:
-    if (
-        table
-        and table.named
-        and sorted(map(str, getattr(gradients, "columns", ()))) == sorted(table.names)
-    ):
-        by_name = {str(key): key for key in gradients.columns}
-        gradients = gradients[[by_name[name] for name in table.names]]
-    plain = type(gradients) in (np.ndarray, np.memmap) and gradients.dtype.kind in "fiu"
-    array = (
-        np.asarray(gradients) if plain else floats("gradients", gradients, (1, 2, 3), check=False)
-    )
-    if array.ndim == 1 and table and table.d == 1:
-        array = array[:, None]
-    if array.ndim not in (2, 3) or not array.size or (table and array.shape[-1] != table.d):
-        d = table.d if table else "d"
-        raise ValueError(f"gradients must be (n, {d}) or (n, q, {d}); got {array.shape}")
-    if table:
-        same_runs(table.n, "gradients", len(array))
-    return array if array.ndim == 3 else array[:, None]
-
-
-def _as_outputs(outputs: Table, n: int) -> Floats:
-    same_runs(n, "y", outputs.n)
-    if any(outputs.categorical):
-        raise ValueError("a subspace needs a numeric output, but y is categorical")
-    return outputs.by_row()
-
-
-def _as_weights(weights: ArrayLike, n: int) -> Floats:
-    shares = floats("weights", weights, (1, 2)).reshape(-1)
-    same_runs(n, "weights", len(shares))
-    if shares.min() < 0 or not shares.any():
-        raise ValueError("weights must be non-negative, and not all zero")
-    return np.asarray(shares / shares.max())
-
-
-def _metric_root(metric: ArrayLike, q: int) -> Floats:
-    matrix = floats("metric", metric, (1, 2))
-    matrix = np.diag(matrix) if matrix.ndim == 1 else matrix
-    if matrix.shape != (q, q):
-        raise ValueError(f"metric must be ({q}, {q}), one row per output; got {matrix.shape}")
-    values, vectors = np.linalg.eigh(matrix)
-    rounding = 1e-10 * np.abs(matrix).max()
-    if np.abs(matrix - matrix.T).max() > rounding or values[0] < -rounding or values[-1] <= 0:
-        raise ValueError("metric must be symmetric and positive semi-definite, and not zero")
-    return np.asarray(np.sqrt(np.maximum(values, 0))[:, None] * vectors.T)

@@ -3,19 +3,16 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kernsens._types import Floats
+from kernsens._types import Floats, Mask
+from kernsens.subspaces._domain import Domain
+from kernsens.subspaces._marginals import quantile_levels
 
 _TOLERANCE = 1e-9
 
 
 def slice_points(
-    directions: Floats,
-    bounded: NDArray[np.bool_],
-    active: Floats,
-    n_points: int,
-    rng: np.random.Generator,
+    directions: Floats, domain: Domain, active: Floats, n_points: int, rng: np.random.Generator
 ) -> Floats:
     """(len(active) · n_points, d) scaled inputs z with z @ directions = active.
 
@@ -23,7 +20,8 @@ def slice_points(
     whose moves change dim + 1 inputs along the one line that keeps the active values.
     """
     d, dim = directions.shape
-    z = np.repeat(_centres(directions, bounded, active), n_points, axis=0).T.copy()
+    tables = {j: _Table(row) for j, row in enumerate(domain.quantiles) if np.isfinite(row).all()}
+    z = np.repeat(_starts(directions, domain, active), n_points, axis=0).T.copy()
     if dim == d:
         return z.T
     # Inputs that weigh most can only move far together, so they are picked together more often.
@@ -32,19 +30,55 @@ def slice_points(
     chosen = np.argsort(rng.exponential(size=(steps, d)) / leverage, axis=1)[:, : dim + 1]
     lines = np.linalg.svd(directions[chosen])[0][:, :, -1:]
     for inputs, line in zip(chosen, np.where(np.abs(lines) < 1e-14, 1e-300, lines), strict=True):
-        part, limit = z[inputs], np.ones((dim + 1, 1))
-        if not bounded[inputs].all():  # a normal law is a mixture of uniform ones (slice sampling)
+        # Slice sampling: any law is a mixture of uniform ones, on where its density passes a level.
+        part, upper = z[inputs], np.ones((dim + 1, 1))
+        if not domain.bounded[inputs].all():
             drawn = np.sqrt(part**2 + 2 * rng.exponential(size=part.shape))
-            limit = np.where(bounded[inputs, None], 1.0, drawn)
-        along = part * np.sign(line)
-        low = ((-limit - along) / np.abs(line)).max(axis=0)
-        high = ((limit - along) / np.abs(line)).min(axis=0)
-        part += line * (low + (high - low) * rng.random(len(low)))
-        z[inputs] = np.clip(part, -limit, limit)
+            upper = np.where(domain.bounded[inputs, None], 1.0, drawn)
+        lower, levels = -upper, {}
+        if tabulated := [(i, tables[j]) for i, j in enumerate(inputs.tolist()) if j in tables]:
+            lower, upper = (side * np.ones(part.shape) for side in (lower, upper))
+            for i, table in tabulated:
+                levels[i] = table.density(part[i]) * rng.random(part.shape[1])
+                lower[i], upper[i] = table.hull(levels[i])
+        low = ((np.where(line > 0, lower, upper) - part) / line).max(axis=0)
+        high = ((np.where(line > 0, upper, lower) - part) / line).min(axis=0)
+        moved = np.clip(part + line * (low + (high - low) * rng.random(len(low))), lower, upper)
+        for i, table in tabulated:  # a law with several modes dips below the level within the hull
+            moved = np.where(table.density(moved[i]) >= levels[i], moved, part)
+        z[inputs] = moved
     return z.T
 
 
-def _centres(directions: Floats, bounded: NDArray[np.bool_], active: Floats) -> Floats:
+class _Table:
+    """A law whose density is constant between its quantiles."""
+
+    def __init__(self, quantiles: Floats) -> None:
+        self._edges = quantiles
+        self._densities = np.diff(quantile_levels()) / np.maximum(np.diff(quantiles), 1e-300)
+        self._most_before = np.maximum.accumulate(self._densities)
+        self._most_after = np.maximum.accumulate(self._densities[::-1])
+
+    def density(self, z: Floats) -> Floats:
+        return self._densities[np.searchsorted(self._edges[1:-1], z)]
+
+    def hull(self, levels: Floats) -> tuple[Floats, Floats]:
+        """The least interval that holds every point whose density reaches the level."""
+        first = np.searchsorted(self._most_before, levels)
+        last = len(self._densities) - np.searchsorted(self._most_after, levels)
+        return self._edges[first], self._edges[last]
+
+
+def _starts(directions: Floats, domain: Domain, active: Floats) -> Floats:
+    """A point well inside each slice. A tabulated law is bounded by its outermost quantiles."""
+    low, high = domain.quantiles[:, 0], domain.quantiles[:, -1]
+    middle, half = np.nan_to_num((low + high) / 2), np.nan_to_num((high - low) / 2, nan=1.0)
+    bounded = domain.bounded | np.isfinite(low)
+    shift = middle @ directions
+    return middle + half * _centres(half[:, None] * directions, bounded, active - shift, shift)
+
+
+def _centres(directions: Floats, bounded: Mask, active: Floats, shift: Floats) -> Floats:
     """The analytic centre of each slice, by damped Newton steps on the dual problem."""
     duals, centres = np.zeros_like(active), np.empty((len(active), len(directions)))
     todo = np.arange(len(active))
@@ -67,7 +101,5 @@ def _centres(directions: Floats, bounded: NDArray[np.bool_], active: Floats) -> 
         hessians = (directions.T * slopes[:, None]) @ directions
         step = (np.linalg.pinv(hessians, 1e-16, hermitian=True) @ residual[..., None])[..., 0]
         duals[todo] += step / (1 + np.sqrt(np.abs(np.vecdot(step, residual))))[:, None]
-    raise ValueError(
-        f"no point within the bounds has the active value {active[todo[0]].round(6).tolist()} "
-        f"(row {todo[0]})"
-    )
+    value = (active[todo[0]] + shift).round(6).tolist()
+    raise ValueError(f"no point within the bounds has the active value {value} (row {todo[0]})")

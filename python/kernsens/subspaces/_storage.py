@@ -13,30 +13,37 @@ from kernsens._files import atomic_write
 from kernsens.subspaces._domain import Domain
 from kernsens.subspaces._fourier import FourierFeatures
 from kernsens.subspaces._gaussian_process import GaussianProcess
+from kernsens.subspaces._marginals import QUANTILE_COUNT
 from kernsens.subspaces._surface import Lazy
 from kernsens.subspaces.results import (
     ActiveSubspace,
     NonlinearSubspace,
+    Response,
     Subspace,
     Training,
     Validation,
 )
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _KINDS = {"linear": ActiveSubspace, "nonlinear": NonlinearSubspace}
 
 
-def save(model: Subspace, path: str | os.PathLike[str]) -> None:
+def save(model: Subspace, path: str | os.PathLike[str], runs: bool) -> None:
     entries = {name: value for name, value in vars(model).items() if not name.startswith("_")}
     parts: dict[str, Mapping[str, Any]] = {"domain": vars(model._domain)}
-    if training := model._training:
-        surface = training.surface.get()
+    if model.output_names:
+        response = model._fitted()
+        surface = response.surface.get()
         if not isinstance(surface, GaussianProcess):
             raise ValueError(
                 "a model with your own regressor can't be stored as plain arrays; pickle it instead"
             )
-        parts["training"] = {"active": training.active, "y": training.y, "flat": training.flat}
+        parts["response"] = {"flat": response.flat, "extent": response.extent}
         parts["surface"] = vars(surface)
+    if runs:
+        if model._training is None:
+            raise ValueError("there are no runs to save: the model has no y, or came without them")
+        parts["training"] = model._training._asdict()
     if isinstance(model, NonlinearSubspace):
         parts["features"] = vars(entries.pop("features"))
         if model._validation:
@@ -56,6 +63,8 @@ def load(path: str | os.PathLike[str]) -> ActiveSubspace | NonlinearSubspace:
             with np.lib.npyio.NpzFile(file) as archive:
                 entries = {name: _value(array) for name, array in archive.items()}
             cls, version = _KINDS[entries.pop("kernsens_model")], int(entries.pop("format_version"))
+            if version == 1:
+                version, entries = 2, _from_version_1(entries)
             if version == FORMAT_VERSION:
                 return _build(cls, entries)
         except KeyError as error:
@@ -71,9 +80,21 @@ def load(path: str | os.PathLike[str]) -> ActiveSubspace | NonlinearSubspace:
         ) as error:
             raise ValueError(f"{unreadable}: {error}") from None
     raise ValueError(
-        f"{os.fspath(path)} has format version {version}, and this kernsens reads "
+        f"{os.fspath(path)} has format version {version}, and this kernsens reads up to "
         f"{FORMAT_VERSION}: upgrade kernsens"
     )
+
+
+def _from_version_1(entries: dict[str, Any]) -> dict[str, Any]:
+    """It always held the runs, and had no record of those left out and no tabulated laws."""
+    added = {
+        "left_out": np.empty(0, np.intp),
+        "domain.quantiles": np.full((len(entries["names"]), QUANTILE_COUNT), np.nan),
+    }
+    if (active := entries.get("training.active")) is not None:
+        added["response.flat"] = entries.pop("training.flat")
+        added["response.extent"] = np.array([active.min(axis=0), active.max(axis=0)])
+    return entries | added
 
 
 def _value(array: Any) -> Any:
@@ -91,16 +112,16 @@ def _build(cls: Any, entries: dict[str, Any]) -> ActiveSubspace | NonlinearSubsp
         for field in fields(cls)
         if not field.name.startswith("_") and field.name != "features"
     }
-    values.update(_domain=Domain(**part("domain")), _training=None)
+    values.update(_domain=Domain(**part("domain")), _response=None)
+    values["_training"] = Training(**runs) if (runs := part("training")) else None
     if values["output_names"]:
         surface: Lazy[Any] = Lazy.of(GaussianProcess(**part("surface")))
-        values["_training"] = Training(**part("training"), surface=surface)
+        values["_response"] = Response(surface, **part("response"))
     if cls is NonlinearSubspace:
         values["features"] = FourierFeatures(**part("features"))
         values["_validation"] = Lazy.of(Validation(**v)) if (v := part("validation")) else None
     model: ActiveSubspace | NonlinearSubspace = cls(**values)
     centre = model._domain.unscaled(np.zeros((1, len(model.names))))
-    (model.predict if model._training else model.transform)(
-        centre
-    )  # arrays that don't fit fail here
+    check = model.predict if model._response else model.transform
+    check(centre)  # arrays that don't fit fail here
     return model

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsens._blas import serial_blas
+from kernsens._frames import columns_by_name, labelled_columns, require_same_order
 from kernsens._types import Floats
 from kernsens._validate import floats
 from kernsens.subspaces import _gaussian_process
@@ -37,6 +38,10 @@ class Lazy(Generic[T]):
     @classmethod
     def of(cls, value: T) -> "Lazy[T]":
         return cls(None, value)
+
+    @property
+    def ready(self) -> bool:
+        return self._state[0] is None
 
     def get(self) -> T:
         function, arguments = self._state
@@ -76,8 +81,6 @@ def fit_surface(
     active: Floats, y: Floats, regressor: Regressor | None, effort: Effort = THOROUGH
 ) -> Surface:
     if regressor is None:
-        if len(y) < 3:
-            raise ValueError(f"a response surface needs at least 3 runs; got {len(y)}")
         return _gaussian_process.fit(active, y, effort)
     regressor = copy.deepcopy(regressor)
     regressor.fit(active.copy(), (y[:, 0] if y.shape[1] == 1 else y).copy())
@@ -93,6 +96,9 @@ def rrmse(y: ArrayLike, prediction: ArrayLike, centered: bool = True) -> float:
     >>> rrmse([1.0, 3.0], [2.0, 2.0])
     1.0
     """
+    require_same_order({"y": y, "prediction": prediction})
+    if names := [name for name, _ in labelled_columns(y) or []]:
+        prediction = columns_by_name(prediction, names)
     truth, guess = floats("y", y, (1, 2)), floats("prediction", prediction, (1, 2))
     if truth.size != guess.size or len(truth) != len(guess) or not truth.size:
         raise ValueError(f"y has the shape {truth.shape}, but prediction has {guess.shape}")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernsens._eigen import eigenpairs
 from kernsens._schedule import SERIAL, Scheduler
 from kernsens._types import Floats, Indices
 from kernsens._validate import warn
@@ -21,7 +20,7 @@ from kernsens.subspaces._coordinates import (
 from kernsens.subspaces._fourier import FourierFeatures
 from kernsens.subspaces._gaussian_process import QUICK
 from kernsens.subspaces._gradients import with_gradients
-from kernsens.subspaces._linear import covariance
+from kernsens.subspaces._linear import spectrum
 from kernsens.subspaces._runs import Runs
 from kernsens.subspaces._surface import Regressor, fit_surface, rrmse
 from kernsens.subspaces.results import Reduction, Validation
@@ -130,7 +129,7 @@ def tune(
 
     if not isinstance(lengthscale, str):
         return best_of([lengthscale], variants)
-    activity = np.diag(covariance(folds[0].training, method.gradient_method, SERIAL))
+    activity = folds[0].training.activity()
     shapes = [np.ones(runs.domain.d)]
     if lengthscale == "auto" and runs.domain.d > 1 and activity.any():
         shapes.append(np.maximum(activity / activity.max(), 1e-6) ** -0.25)
@@ -143,7 +142,8 @@ def tune(
             best, best_of([best.lengthscale * 2**k for k in (-0.25, 0.25)], variants), key=_score
         )
 
-    best = best_of(starts, [v for i, v in enumerate(variants) if i // 2 % 2 == 0])
+    coarse = sorted({variant.ridge for variant in variants})[::2]
+    best = best_of(starts, [variant for variant in variants if variant.ridge in coarse])
     for factor in (2.0, 0.5):
         origin = best
         for _ in range(5):
@@ -239,7 +239,7 @@ def _both(
     """The held-out predictions of the nonlinear subspace and of the linear one."""
     fold = _fold(runs, rows, method.gradient_method)
     nonlinear = method.fit(fold.training, features, [variant], SERIAL)[0].eigenvectors
-    linear = eigenpairs(covariance(fold.training, method.gradient_method, SERIAL))[1]
+    linear = spectrum(fold.training, method.gradient_method, SERIAL)[1]
     return np.array([
         _predictions(Reduction(runs.domain, basis, vectors[:, : method.dim]), fold, regressor)
         for basis, vectors in ((features, nonlinear), (None, linear))

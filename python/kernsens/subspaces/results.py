@@ -3,8 +3,9 @@
 import os
 from abc import abstractmethod
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +13,15 @@ from numpy.typing import ArrayLike
 from kernsens._result import Columns, Result, plain
 from kernsens._schedule import Scheduler, checkpoint, spans
 from kernsens._table import Table
-from kernsens._types import Data, Floats, Progress, Seed, Workers
-from kernsens._validate import floats, integer, require_memory
+from kernsens._types import Data, Floats, Indices, Progress, Seed, Workers
+from kernsens._validate import floats, integer, refuse_gaps, require_memory
 from kernsens.subspaces._domain import BLOCK_VALUES, Domain
 from kernsens.subspaces._fourier import FourierFeatures
 from kernsens.subspaces._gaussian_process import GaussianProcess
 from kernsens.subspaces._slices import slice_points
 from kernsens.subspaces._surface import Lazy, Surface
+
+FEWEST_SURFACE_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -46,12 +49,22 @@ class Reduction:
 
 
 class Training(NamedTuple):
-    """What a subspace that was given y keeps of its runs."""
+    """The runs, which only plots need once the surface is fitted."""
 
     active: Floats
     y: Floats
-    flat: bool  # whether y was a vector
+
+
+class Response(NamedTuple):
+    """What prediction needs."""
+
     surface: Lazy[Surface]
+    flat: bool  # whether y was a vector
+    extent: Floats  # (2, dim): the least and greatest active values of the runs
+
+    @classmethod
+    def of(cls, training: Training, flat: bool, surface: Lazy[Surface]) -> "Response":
+        return cls(surface, flat, np.array([training.active.min(0), training.active.max(0)]))
 
 
 class Validation(NamedTuple):
@@ -68,13 +81,25 @@ class Subspace(Result):
 
     names: list[str]
     output_names: list[str] | None
-    n: int
+    n: int  # the runs used
+    left_out: Indices  # the rows, from 0, of the runs that failed or had no weight
     dim: int
     eigenvalues: Floats
     eigenvectors: Floats
     gradient_method: str | None  # None if the gradients were given
     _domain: Domain
+    _response: Response | None
     _training: Training | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds what a saved model does: all that is lazy is computed, and the runs go."""
+        if self._response:
+            self._response.surface.get()
+        return vars(self) | {"_training": None}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy stays with its owner."""
+        return type(self)(**deepcopy(vars(self), memo))
 
     def transform(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
         """(n, dim): the active variables of points in the user's units."""
@@ -114,38 +139,48 @@ class Subspace(Result):
 
         The standard deviation is that of a new run, so it includes the inactive directions.
         """
-        training = self._trained()
-        q = training.y.shape[1]
+        flat, q = self._fitted().flat, len(self.output_names or ())
         both = self._apply(
             X, self._responder(return_std), q * (1 + return_std), Scheduler(workers, progress)
         )
-        parts = [part[:, 0] if training.flat else part for part in np.hsplit(both, 1 + return_std)]
+        parts = [part[:, 0] if flat else part for part in np.hsplit(both, 1 + return_std)]
         return (parts[0], parts[1]) if return_std else parts[0]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one .npz file, without pickle, that `kernsens.load` reads."""
+    def save(self, path: str | os.PathLike[str], *, runs: bool = False) -> None:
+        """Write one .npz file, without pickle, that `kernsens.load` reads.
+
+        It holds what prediction needs, which is not anonymous: the names and ranges of the inputs,
+        and the active variables of up to 400 runs. Predicting there gives their outputs closely,
+        and if `dim` is the number of inputs they give those runs' inputs too.
+
+        With `runs=True` it also holds the active variables and outputs of all runs, for plots.
+        """
         from kernsens.subspaces._storage import save
 
-        save(self, path)
+        save(self, path, runs)
 
     @abstractmethod
     def _reduction(self) -> Reduction: ...
 
-    def _trained(self) -> Training:
-        if self._training is None:
+    def _fitted(self) -> Response:
+        if self.output_names is None:
             raise ValueError(
                 "there is no response surface, because the subspace was found without y"
             )
-        return self._training
+        if self._response is None:
+            raise ValueError(
+                f"a response surface needs at least {FEWEST_SURFACE_RUNS} runs; got {self.n}"
+            )
+        return self._response
 
     def _has_deviation(self) -> bool:
-        return isinstance(self._trained().surface.get(), GaussianProcess)
+        return isinstance(self._fitted().surface.get(), GaussianProcess)
 
     def _least_noise(self) -> Floats | float:
         return 0.0
 
     def _responder(self, with_std: bool) -> "Responder":
-        return Responder(self._trained().surface.get(), self._least_noise() if with_std else None)
+        return Responder(self._fitted().surface.get(), self._least_noise() if with_std else None)
 
     def _apply(
         self, X: Data, then: Callable[[Floats], Floats] | None, width: int, scheduler: Scheduler
@@ -164,13 +199,15 @@ class Subspace(Result):
                 blas=True,
             )
         except FloatingPointError:
-            table.refuse_nonfinite()
+            refuse_gaps(table.gaps())
             raise ValueError("X is so large that its active variables overflow") from None
         return out
 
     def _source(self) -> str:
         estimated = f", {self.gradient_method} gradients" if self.gradient_method else ""
-        return f"{self.dim} of {len(self.names)} dimensions, from {self.n:,} runs{estimated}"
+        left_out = f" ({len(self.left_out):,} left out)" if len(self.left_out) else ""
+        runs = f"{self.n:,} runs{left_out}{estimated}"
+        return f"{self.dim} of {len(self.names)} dimensions, from {runs}"
 
 
 @dataclass(frozen=True)
@@ -224,7 +261,7 @@ class ActiveSubspace(Subspace):
         count = len(values) * n_points
         require_memory(f"{count:,} points", 24 * count * len(self.names))
         directions, generator = self.eigenvectors[:, : self.dim], np.random.default_rng(rng)
-        z = slice_points(directions, self._domain.bounded, values, n_points, generator)
+        z = slice_points(directions, self._domain, values, n_points, generator)
         return self._domain.unscaled(z)
 
     def _reduction(self) -> Reduction:
@@ -257,6 +294,11 @@ class NonlinearSubspace(Subspace):
     monotone: bool | None  # whether tuning chose coordinates held monotone in y
     _validation: Lazy[Validation] | None
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self._validation:
+            self._validation.get()
+        return super().__getstate__()
+
     @property
     def cv_error(self) -> float | None:
         """The centred `rrmse` on runs that neither the fit nor its tuning saw; None without y."""
@@ -281,6 +323,8 @@ class NonlinearSubspace(Subspace):
 
     def _title(self) -> str:
         title = f"Nonlinear active subspace ({self.method}): {self._source()}"
+        if self._validation and not self._validation.ready:  # printing must stay cheap
+            return f"{title}\nReading cv_error measures the held-out error"
         if self.cv_error is None or self.linear_cv_error is None or np.isnan(self.cv_error):
             return title
         title += f"\nHeld-out error {self.cv_error:.3g}; linear subspace {self.linear_cv_error:.3g}"
