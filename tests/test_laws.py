@@ -29,6 +29,11 @@ def test_arrays_of_parameters_give_one_law_per_input(law):
         ks.hsic_anova(X, y, marginals={"x2": law})
 
 
+def test_a_joint_law_is_refused():
+    with pytest.raises(ValueError, match="not the joint law"):
+        ks.hsic_anova(X, y, marginals=scipy.stats.multivariate_normal([0, 0]))
+
+
 class OnlyCdf:
     cdf = staticmethod(scipy.stats.gamma(3).cdf)
 

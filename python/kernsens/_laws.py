@@ -66,6 +66,8 @@ def _one_each(laws: list[Any], names: Sequence[str]) -> list[Any]:
 
 def _components(law: Any) -> list[Any]:
     """The laws that one distribution stands for: several, if its parameters are arrays."""
+    if hasattr(law, "cdf") and getattr(law, "dim", 1) > 1:
+        raise ValueError(f"marginals takes a law for each input, not the joint law {family(law)}")
     if hasattr(law, "dist") and hasattr(law, "kwds"):  # frozen, as from scipy.stats.norm(...)
         parameters = np.broadcast_arrays(*law.args, *law.kwds.values())
         if not parameters or not parameters[0].ndim:

@@ -10,7 +10,8 @@ from kernsens._types import Floats, Mask
 _EPSILON = float(np.finfo(float).eps)
 _LAST_DIGITS = 4  # in units of the type's epsilon
 _SOLVER_ERROR = 1e-12  # what many roundings add up to
-_RESIDUE = (1e-4 * _EPSILON, 64 * _EPSILON)  # what a subtraction leaves of its terms
+_RESIDUE_BITS = 12
+_RESIDUE_SIZES = (1e-4 * _EPSILON, 64 * _EPSILON)
 
 
 def only_last_digits(low: Floats, high: Floats, epsilon: Floats | float = _EPSILON) -> Mask:
@@ -26,14 +27,10 @@ def without_rounding_noise(outputs: Table) -> Table:
     )
     noise = only_last_digits(low, high, epsilon)
     if outputs.d > 1:
-        size = np.maximum(-low, high)
+        size = np.nan_to_num(np.maximum(-low, high))
         noise |= high / 2 - low / 2 <= _SOLVER_ERROR / 2 * size
-    if outputs.d > 2:
-        # A step that should be zero has no size of its own to judge by, only that of the others.
-        # An output in a tiny unit seldom both straddles zero and falls in this narrow window.
-        known = np.nan_to_num(size)
-        window = (size >= _RESIDUE[0] * known.max()) & (size <= _RESIDUE[1] * np.median(known))
-        noise |= (low <= 0) & (high >= 0) & window
+        for j in np.flatnonzero((size > 0) & (size <= _SOLVER_ERROR * size.max())):
+            noise[j] |= _is_residue(outputs.columns[j], size[j], size)
     noise &= (low < high) & (epsilon > 0)
     if not noise.any():
         return outputs
@@ -41,3 +38,15 @@ def without_rounding_noise(outputs: Table) -> Table:
     for j in np.flatnonzero(noise):
         columns[j] = 0 * columns[j] + (low[j] / 2 + high[j] / 2)  # which keeps any NaN
     return replace(outputs, columns=columns)
+
+
+def _is_residue(column: Floats, size: float, sizes: Floats) -> bool:
+    """Whether a tiny output should be zero, rather than being in a tiny unit.
+
+    Terms that cancel leave only a few bits. If those were scaled afterwards, they still scatter
+    about zero, at about epsilon times the typical output.
+    """
+    steps = np.ldexp(np.nan_to_num(column), _RESIDUE_BITS - np.frexp(size)[1])
+    typical = np.sort(sizes)[(len(sizes) - 1) // 2]
+    in_window = _RESIDUE_SIZES[0] * sizes.max() <= size <= _RESIDUE_SIZES[1] * typical
+    return bool((steps % 1 == 0).all() or (in_window and (column > 0).any() and (column < 0).any()))

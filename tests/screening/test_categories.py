@@ -51,3 +51,15 @@ def test_rare_levels_do_not_inflate_a_switch():
     labels = np.r_[np.arange(2, 10), s[8:]].astype(str)
     plain, rare = (ks.hsic_anova({"x": x, "s": c, "z": z}, y).total_order for c in (s, labels))
     assert rare == pytest.approx(plain, abs=0.01)
+
+
+def test_a_switch_in_a_group_or_a_joint_output():
+    x, s, z, y = study(2, 300)
+    results = [
+        [
+            ks.hsic({"x": x, "s": switch, "z": z}, y, groups={"g": ["s", "z"]}).r2,
+            ks.hsic({"y": y, "z": z}, {"s": switch, "z": z}).r2,
+        ]
+        for switch in (s, s > 0, np.where(s, "fine", "rough"))
+    ]
+    assert_close(results[1:], [results[0]] * 2)

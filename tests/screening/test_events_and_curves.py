@@ -108,7 +108,8 @@ STARTS = {
     "constant": np.full(1000, 20.0),
     "last bits": (20 + 64 * X[:, 3]) - 64 * X[:, 3] * (1 + 2e-16),
     "solver error": 20 + 1e-12 * X[:, 3],
-    "around zero": (X[:, 3] + 0.1) - X[:, 3] - 0.1,
+    "cancelled": np.abs((X[:, 3] + 0.1) - X[:, 3] - 0.1),
+    "cancelled and scaled": 1e-16 * (X[:, 3] - 0.5),
 }
 
 

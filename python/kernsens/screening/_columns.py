@@ -1,7 +1,7 @@
 """The user's columns, with the kernels, marginals and groups that say how to read them."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -88,16 +88,29 @@ def input_columns(
     table: Table, kernel: Kernels, marginals: Marginals, groups: Groups | None, anova: bool
 ) -> Columns:
     kernels = kernels_for(table, kernel, "kernel")
+    variables = _variables(table, groups or {})
+    members = tuple(variables.values())
+    if not anova:
+        kernels = with_numeric_switches(table, kernels, kernel, members)
     given = map(_checked, law_of_each(marginals, table.names, table.named, "rank"))
     laws = tuple(
         law if isinstance(k, Sobolev) or (anova and not isinstance(k, Categorical)) else None
         for k, law in zip(kernels, given, strict=True)
     )
-    variables = _variables(table, groups or {})
-    members = tuple(variables.values())
     if anova and sum(map(len, members)) > table.d:
         raise ValueError("the groups of an ANOVA decomposition must not share a column")
     return Columns(table, kernels, laws, members, tuple(variables))
+
+
+def with_numeric_switches(
+    table: Table, kernels: tuple[Kernel, ...], given: Kernels, products: Iterable[Sequence[int]]
+) -> tuple[Kernel, ...]:
+    """In a product of several columns a switch counts as 0 and 1 do, or it would outweigh them."""
+    if not isinstance(given, Kernel):
+        return kernels
+    shared = {j for members in products if len(members) > 1 for j in members}
+    switches = {j for j in shared if len(table.levels[j] or ()) == 2}
+    return tuple(given if j in switches else kernel for j, kernel in enumerate(kernels))
 
 
 def output_columns(

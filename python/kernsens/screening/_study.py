@@ -14,7 +14,7 @@ from kernsens._table import Table, as_table
 from kernsens._types import Data, Floats, Indices, Mask
 from kernsens._validate import listing, refuse_gaps, same_runs, warn
 from kernsens.kernels import Categorical, Gaussian, Kernel
-from kernsens.screening._columns import Columns, output_columns
+from kernsens.screening._columns import Columns, output_columns, with_numeric_switches
 from kernsens.screening._targets import Weighting, condition_weights, recorded, weigh
 
 FEWEST_RUNS = 4
@@ -102,7 +102,7 @@ def open_study(
     if condition is not None:
         weighted = weigh("condition", condition, observed)
         weights, event = condition_weights(weighted), weighted.event
-    kernels = _output_kernels(outputs, output_kernel, target)
+    kernels = _output_kernels(outputs, output_kernel, target, per_output)
     outliers = Outliers.STRAY if target is None else Outliers.NONE
     parts = [
         Part(some_inputs, output_columns(some, _at(kernels, places), per_output, outliers), places)
@@ -179,12 +179,13 @@ def _target_outputs(
 
 
 def _output_kernels(
-    outputs: Table, kernel: Kernels, target: Weighting | None
+    outputs: Table, kernel: Kernels, target: Weighting | None, per_output: bool
 ) -> tuple[Kernel, ...]:
     """An event is a category under the default kernel, and 0 or 1 under any other."""
     kernels = kernels_for(outputs, kernel, "output_kernel")
     if target is None or outputs.levels[0] != (False, True):
-        return kernels
+        products = [] if per_output else [range(outputs.d)]
+        return with_numeric_switches(outputs, kernels, kernel, products)
     given = (kernel,) * outputs.d if isinstance(kernel, Kernel) else kernels
     return tuple(Categorical() if k == Gaussian() else k for k in given)
 
