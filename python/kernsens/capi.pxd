@@ -3,14 +3,19 @@
 Every function is serial, re-entrant, allocates nothing and needs no GIL. Arrays are row-major
 doubles. `workspace` holds as many doubles as the matching *_workspace function says; it needs no
 initial contents or alignment, and must not be shared by concurrent calls.
+
+A *_workspace function returns 0 for sizes that would give KS_BAD_SIZE; otherwise its result times
+sizeof(double) fits in a Py_ssize_t. With KS_OK every output is finite.
 """
 
 cdef public enum:
     KS_OK = 0
-    KS_BAD_SIZE = 1  # an empty array, fewer than 4 runs, or fewer features than inputs
-    KS_BAD_KERNEL = 2  # an unknown kernel, or a parameter out of range
+    KS_BAD_SIZE = 1  # an empty or impossibly large array, under 4 runs, fewer features than inputs
+    KS_BAD_KERNEL = 2  # an unknown kernel, a parameter out of range, or weights that don't span
     KS_BAD_VALUE = 3  # a NaN, an infinity, or a Sobolev kernel's point outside [0, 1]
-    KS_UNDEFINED = 4  # the joint HSIC is not positive, so the indices are NaN
+    KS_UNDEFINED = 4  # y is constant or the joint HSIC is not positive, so the indices are NaN
+    KS_NULL_POINTER = 5  # for an array other than r2
+    KS_OVERFLOW = 6  # finite arguments whose results are out of a double's reach: rescale them
 
 cdef public enum:  # kernels, and what their parameter is
     KS_GAUSSIAN = 0  # the bandwidth
@@ -36,6 +41,7 @@ cdef api int gram(
 
 # out[d] is the HSIC of each column of x[n][d], under its parameters[d], with y[n]: the
 # U-statistic if `unbiased`, else V. r2[d] may be NULL, which halves the time.
+# Here and in hsic_anova, a constant column gets exactly 0.
 cdef api Py_ssize_t hsic_workspace(Py_ssize_t n, Py_ssize_t d) noexcept nogil
 cdef api int hsic(
     int kernel, const double* parameters, const double* x, Py_ssize_t n, Py_ssize_t d,

@@ -6,6 +6,37 @@ import numpy as np
 from kernsens cimport capi
 
 
+def workspaces(Py_ssize_t first, Py_ssize_t second):
+    return {
+        "gram": capi.gram_workspace(first, second),
+        "hsic": capi.hsic_workspace(first, second),
+        "fourier": capi.fourier_workspace(first, second),
+    }
+
+
+def status_of(str function, sizes, int null=-1):
+    """With ample arrays, of which the one at place `null` among the pointers is NULL."""
+    cdef double[:, ::1] arrays = np.random.default_rng(0).random((6, 10_000))
+    cdef double* p[6]
+    for place in range(6):
+        p[place] = NULL if place == null else &arrays[place, 0]
+    if function == "gram":
+        return capi.gram(capi.KS_GAUSSIAN, 1, p[0], sizes[0], p[1], sizes[1], p[2], p[3])
+    if function == "hsic":
+        return capi.hsic(0, p[0], p[1], sizes[0], sizes[1], 0, 1, p[2], False, p[3], NULL, p[4])
+    if function == "hsic_anova":
+        return capi.hsic_anova(
+            1, 1, p[0], sizes[0], sizes[1], 0, 1, p[1], False, p[2], p[3], p[4], p[5]
+        )
+    if function == "fourier_features":
+        return capi.fourier_features(p[0], p[1], sizes[0], sizes[1], 1, p[2], sizes[2], p[3], p[4])
+    if function == "fourier_jacobians":
+        return capi.fourier_jacobians(p[0], p[1], sizes[0], sizes[1], 1, p[2], sizes[2], p[3], p[4])
+    return capi.pseudo_gradients(
+        p[0], p[1], sizes[0], sizes[1], 1, p[2], sizes[2], p[3], sizes[3], p[4], p[5]
+    )
+
+
 def sobolev(int order, double x, double z):
     return capi.sobolev(order, x, z)
 

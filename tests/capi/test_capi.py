@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sysconfig
@@ -12,7 +13,7 @@ import plain
 from kernsens import capi as compiled
 from plain import assert_close
 
-OK, BAD_SIZE, BAD_KERNEL, BAD_VALUE, UNDEFINED = range(5)
+OK, BAD_SIZE, BAD_KERNEL, BAD_VALUE, UNDEFINED, NULL_POINTER, OVERFLOW = range(7)
 KERNELS = [
     (0, 0.3, ks.Gaussian(0.3)), (1, 0.3, ks.Laplace(0.3)), (2, 0.3, ks.Matern(1.5, 0.3)),
     (3, 0.3, ks.Matern(2.5, 0.3)), (4, 0.3, ks.RationalQuadratic(0.3)), (5, 0, ks.Linear()),
@@ -21,6 +22,15 @@ KERNELS = [
 ]  # fmt: skip
 X = np.random.default_rng(0).random((53, 5)).round(2)
 y = X[:, 0] + X[:, 1] ** 2
+FUNCTIONS = {  # valid sizes, and the number of pointers that must not be NULL
+    "gram": ([6, 5], 4),
+    "hsic": ([6, 2], 5),
+    "hsic_anova": ([6, 2], 6),
+    "fourier_features": ([4, 2, 3], 5),
+    "fourier_jacobians": ([4, 2, 3], 5),
+    "pseudo_gradients": ([4, 2, 3, 2], 6),
+}
+BAD_SIZES = [0, -1, -(2**63), 2**60, 2**61 + 1, 2**63 - 1]
 L = plain.kernel_matrix(ks.Gaussian(0.4), y)
 
 
@@ -107,6 +117,90 @@ def test_status_codes(capi):
     )
     assert status == UNDEFINED
     assert np.isnan(values[:-1]).all()
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_null_pointers_and_impossible_sizes_give_a_status(capi, function):
+    sizes, pointers = FUNCTIONS[function]
+    assert capi.status_of(function, sizes) == OK
+    for null in range(pointers):
+        assert capi.status_of(function, sizes, null) == NULL_POINTER
+    for place, bad in itertools.product(range(len(sizes)), BAD_SIZES):
+        assert capi.status_of(function, [*sizes[:place], bad, *sizes[place + 1 :]]) == BAD_SIZE
+    assert capi.status_of(function, [2**32] * len(sizes)) == BAD_SIZE  # whose products wrap to 0
+
+
+def test_workspace_sizes_never_wrap(capi):
+    for bad in BAD_SIZES:
+        assert {*capi.workspaces(bad, 5).values(), *capi.workspaces(5, bad).values()} == {0}
+    for first, second in itertools.product([2**power for power in range(2, 63)], repeat=2):
+        least = {"gram": first + second, "hsic": first * second, "fourier": first * second}
+        for name, size in capi.workspaces(first, second).items():
+            assert size == 0 or least[name] <= size < 2**63 // 8
+
+
+@pytest.mark.parametrize("estimator", ["u", "v"])
+@pytest.mark.parametrize("column", [0, 2, 5])
+def test_a_constant_input_gets_exactly_zero(capi, estimator, column):
+    padded, unbiased = np.insert(X, column, 0.3, axis=1), estimator == "u"
+    for order in 1, 2:
+        status, values = capi.hsic_anova(order, 1, padded, y, 0.4, unbiased)
+        assert (status, values[column], values[6 + column]) == (OK, 0, 0)
+        without = capi.hsic_anova(order, 1, X, y, 0.4, unbiased)[1]
+        assert_close(np.delete(values, [column, 6 + column]), without)
+    for code, parameter, _ in KERNELS:
+        status, values = capi.hsic(code, np.full(6, float(parameter)), padded, y, 0.4, unbiased)
+        assert (status, *values[:, column]) == (OK, 0, 0)
+
+
+@pytest.mark.parametrize("unbiased", [True, False])
+def test_a_constant_output_is_undefined(capi, unbiased):
+    constant = np.full(len(X), 0.3)
+    status, values = capi.hsic(0, np.ones(5), X, constant, 1, unbiased)
+    assert status == UNDEFINED
+    assert np.isnan(values).all()
+    status, values = capi.hsic_anova(1, 1, X, constant, 1, unbiased)
+    assert status == UNDEFINED
+    assert np.isnan(values[:-1]).all()
+
+
+def test_overflow_gives_a_status(capi):
+    gaussian, linear, distance = 0, 5, 6
+    x, ones = X[:, 0].copy(), np.ones(5)
+    assert capi.gram(linear, 0, 1e200 * x, 1e200 * x)[0] == OVERFLOW
+    assert capi.gram(distance, 2, 1e200 * x, x)[0] == OVERFLOW
+    assert capi.gram(gaussian, 1e-200, 1e200 * x, 1e200 * x)[0] == OVERFLOW
+    assert capi.hsic(linear, ones, 1e200 * X, y, 1, True, False)[0] == OVERFLOW
+    for scale in 1e100, 1e-100:  # only the squares in R2 are out of range
+        assert capi.hsic(linear, ones, scale * X, y, 1, True)[0] == OVERFLOW
+    assert capi.hsic_anova(1, 1e100, X, y, 1, True)[0] == OVERFLOW
+    f = ks.FourierFeatures.sample(5, 21, rng=0)
+    for weight, amplitude, size, gradient in [
+        (1, 1, 1e20, 1),  # the phases
+        (1e20, 1e299, 1e-20, 1),  # the Jacobian
+        (1, 1e200, 1, 1),  # its normal matrix
+        (1, 1e-20, 1, 1e300),  # the pseudo-gradients
+    ]:
+        arguments = weight * f.weights, f.bias, amplitude, size * X, gradient * X[:, None]
+        assert capi.fourier(*arguments)[0] == OVERFLOW
+
+
+@pytest.mark.parametrize(("code", "parameter"), [kernel[:2] for kernel in KERNELS])
+def test_results_are_finite_or_come_with_a_status(capi, code, parameter):
+    for scale in 1e-310, 1e-160, 1e77, 1e153, 1e155, 1e307:
+        x = scale * (X - 0.5)
+        for status, values in [
+            capi.gram(code, parameter, x[:, 0].copy(), x[:, 1].copy()),
+            capi.hsic(code, np.full(5, float(parameter)), x, y, 0.4, True),
+        ]:
+            assert status != OK or np.isfinite(values).all()
+
+
+def test_pseudo_gradients_need_weights_that_span_the_inputs(capi):
+    f = ks.FourierFeatures.sample(4, 21, rng=0)
+    for last in np.zeros(21), f.weights[:, 0] - 0.3 * f.weights[:, 2]:
+        weights = np.column_stack([f.weights, last])
+        assert capi.fourier(weights, f.bias, 1, X, X[:, None])[0] == BAD_KERNEL
 
 
 def test_the_consumer_may_use_its_own_threads(capi):
