@@ -1,7 +1,10 @@
 """The limits of containers and batch schedulers, from mock control groups and environments."""
 
 import os
+import subprocess
+import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ import pytest
 import kernsens as ks
 from kernsens import _platform
 from kernsens._platform import memory_limit, usable_cores
+from kernsens._schedule import Scheduler
 
 pytestmark = pytest.mark.host
 
@@ -126,3 +130,52 @@ def test_only_the_default_number_of_workers_is_limited(groups):
     groups("0::/\n", {"cpu.max": "50000 100000"})
     assert not used_threads()
     assert used_threads(workers=2)
+
+
+def test_the_dense_factor_shrinks_under_a_cap_and_then_gives_way(groups):
+    X = np.random.default_rng(0).random((10_000, 3))
+    outputs = X[:, :2]
+    roomy = ks.hsic(X, outputs, algorithm="factored")
+    groups("0::/\n", {"memory.max": 6_000_000})
+    with pytest.raises(ValueError, match=r"fits in 0\.001 GB"):
+        ks.hsic(X, outputs, algorithm="factored")
+    capped = ks.hsic(X, outputs)
+    assert capped.algorithm == "pairwise"
+    assert capped.r2 == pytest.approx(roomy.r2, abs=1e-10)
+
+
+def test_large_tasks_share_out_the_memory(groups):
+    def task():
+        time.sleep(0.01)
+        return threading.get_ident()
+
+    groups("0::/\n", {"memory.max": 400 * MB})
+    threads = Scheduler(8).map(task, [()] * 8, count=8, seconds=1, label="", task_bytes=100 * MB)
+    assert len(set(threads)) <= 2
+
+
+@pytest.mark.process
+def test_a_factor_is_found_under_a_cap_on_address_space():
+    """Without the cap, 2 GB would be set aside for it."""
+    code = """
+import resource, numpy as np, psutil, kernsens as ks
+X = np.random.default_rng(0).random((300_000, 2))
+ks.hsic(X[:100], X[:100], workers=1)
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**9,) * 2)
+print(ks.hsic(X, X, output_kernel=ks.Gaussian(5.0), workers=1).algorithm)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "factored\n"
+
+
+def test_nothing_needs_what_windows_lacks():
+    code = """
+import os, sys, numpy, scipy.linalg, scipy.special, threadpoolctl, concurrent.futures.thread
+for name in "register_at_fork", "sysconf", "sched_getaffinity":
+    vars(os).pop(name, None)
+sys.modules["resource"] = None
+import kernsens
+sys.platform = "win32"
+kernsens.hsic(range(30), range(30))
+print(kernsens._platform.memory_limit() > 2**30)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"

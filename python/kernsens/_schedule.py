@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernsens._blas import serial_blas
-from kernsens._platform import usable_cores
+from kernsens._platform import memory_limit, usable_cores
 from kernsens._progress import reporter
 from kernsens._types import Floats, Progress, Workers
 from kernsens._validate import integer
@@ -65,12 +65,12 @@ class Scheduler:
         seconds: float,
         label: str,
         blas: bool = False,
+        task_bytes: int = 0,
     ) -> list[T]:
         """[function(*task) for task in tasks]; see `each` for the options."""
         results: list[T] = []
-        self.each(
-            function, tasks, results.append, count=count, seconds=seconds, label=label, blas=blas
-        )
+        options: dict[str, Any] = {"count": count, "seconds": seconds, "label": label}
+        self.each(function, tasks, results.append, blas=blas, task_bytes=task_bytes, **options)
         return results
 
     def fill(
@@ -108,12 +108,14 @@ class Scheduler:
         seconds: float,
         label: str,
         blas: bool = False,
+        task_bytes: int = 0,
     ) -> None:
         """Pass function(*task) to `collect`, in task order and on the calling thread.
 
         The `count` tasks are drawn lazily, so few of them and of their results exist at once.
         `seconds` roughly estimates all of them on one core. `blas` says that they call BLAS,
-        which is then held to one thread.
+        which is then held to one thread. If each may need `task_bytes`, only as many run at once
+        as fit in half of our memory.
         """
         with ExitStack() as stack:
             report = stack.enter_context(reporter(self._progress, label, count))
@@ -126,7 +128,8 @@ class Scheduler:
             elif min(self._workers, count) <= 1 or seconds < _INLINE_SECONDS:
                 results = starmap(function, tasks)
             else:
-                threads = min(self._workers, count)
+                fitting = memory_limit() // (2 * task_bytes) if task_bytes else count
+                threads = min(self._workers, count, max(fitting, 1))
                 results = _in_order(_pool(threads, stack), _run, calls, 2 * threads, stack)
             for done, result in enumerate(results, 1):
                 collect(result)

@@ -16,7 +16,15 @@ from kernsens.screening._factored import Side, has_factor
 from kernsens.screening._moments import is_sortable, u_product
 from kernsens.screening._pairwise import pair_sums, seconds_per_pair
 from kernsens.screening._samples import Product, Sample, kernels_by_variable, read
-from kernsens.screening._variables import Profile, Variables, dense_factors, sortable, summarise
+from kernsens.screening._variables import (
+    FACTOR_COPIES,
+    Profile,
+    Variables,
+    dense_factors,
+    factor_bytes,
+    sortable,
+    summarise,
+)
 
 MOST_RANK = 1000
 _EXACT_GAMMA_RUNS = 20_000
@@ -76,8 +84,8 @@ def summarise_for(sample: Sample, algorithm: str, partners: int, scheduler: Sche
         if dense is None and algorithm == "factored":
             raise NotFactorableError(
                 f"algorithm='factored' does not apply to {_describe(sample)}: it has no running "
-                f"sums, and no factor of rank {max_rank} or less that fits in 2 GB. "
-                "Use algorithm='auto'"
+                f"sums, and no factor of rank {max_rank} or less that fits in "
+                f"{factor_bytes() / 1e9:.2g} GB. Use algorithm='auto'"
             )
     return summarise(sample, scheduler, dense)
 
@@ -95,6 +103,7 @@ def analyse(
     slow = [b for b in batches if not _is_sortable(inputs, b)]
     alone = slow if len(slow) == 1 else []  # which then shares out its own pairs
     quick = [b for b in batches if b not in alone]
+    factored = max((len(b) for b in slow if b not in alone), default=0)  # variables in one task
     done = pool.map(
         _batch,
         ((inputs.select(b), sides, request, SERIAL) for b in quick),
@@ -102,6 +111,7 @@ def analyse(
         seconds=n * inputs.count * (_READ_SECONDS + 2e-8 * q + bool(slow) * n * _ENTRY_SECONDS),
         label="Inputs",
         blas=True,
+        task_bytes=FACTOR_COPIES * min(8 * n * MOST_RANK * factored, factor_bytes()),
     ) + [_batch(inputs.select(b), sides, request, pool) for b in alone]
     batches = quick + alone
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from kernsens._lowrank import evenly_spaced, pivoted_cholesky
 from kernsens._matrices import Matrices
-from kernsens._schedule import Scheduler
+from kernsens._platform import memory_limit
+from kernsens._schedule import Scheduler, checkpoint
 from kernsens._types import Floats, Indices
 from kernsens.screening._moments import (
     Moments,
@@ -24,7 +25,8 @@ MODES = 8  # eigenvalues kept per kernel for the spectral test
 _QUANTILES = 24
 _PRODUCT_POINTS = 160
 _FACTOR_TOLERANCE = 1e-12
-_FACTOR_BYTES = 2**31
+_MOST_FACTOR_BYTES = 2**31
+FACTOR_COPIES = 3  # at most: the factor, its layout for the loops, and temporaries
 
 
 class Profile(NamedTuple):
@@ -109,18 +111,26 @@ def sortable(sample: Sample) -> Scalars | None:
 
 
 def summarise(sample: Sample, scheduler: Scheduler, dense: list[Floats] | None = None) -> Variables:
-    """From sorted values or the `dense` factors, or failing both from all pairs."""
+    """From sorted values or the `dense` factors, which it centres in place; or else all pairs."""
     if scalars := sortable(sample):
         return Variables(sample, sorted_moments(scalars.kernel, scalars.ascending))
     if dense is None:
         return Variables(sample, tiled_moments(sample.matrices(), scheduler))
-    centred = [factor - factor.mean(axis=1, keepdims=True) for factor in dense]
-    return Variables(sample, factored_moments(dense), centred)
+    moments = factored_moments(dense)
+    for factor in dense:
+        checkpoint()
+        factor -= factor.mean(axis=1, keepdims=True)
+    return Variables(sample, moments, dense)
+
+
+def factor_bytes() -> int:
+    """What a sample's dense factors may take, so that their copies leave half of our memory."""
+    return min(_MOST_FACTOR_BYTES, memory_limit() // (2 * FACTOR_COPIES))
 
 
 def dense_factors(matrices: Matrices, max_rank: int) -> list[Floats] | None:
     """A (rank, n) factor of each positive semi-definite matrix, unless one needs a higher rank."""
-    max_rank = min(max_rank, _FACTOR_BYTES // (8 * matrices.n * matrices.count))
+    max_rank = min(max_rank, factor_bytes() // (8 * matrices.n * matrices.count))
     factors = []
     for i in range(matrices.count):
         matrix = matrices.select(i)
