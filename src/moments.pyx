@@ -5,6 +5,7 @@ import numpy as np
 from bumps cimport (
     FINE_WINDOW, Grid, expand, make_grid, piece_centre, piece_length, piece_width,
 )
+from interrupts cimport count_work
 from libc.math cimport sqrt
 from libc.string cimport memset
 from running cimport CHUNK, MOST_STATES, Chunk, Running, follow_anchor, next_chunk
@@ -19,14 +20,14 @@ cdef enum:
 
 cdef double add_earlier(
     const Running* kernel, const double* x, Py_ssize_t step, Py_ssize_t n, double* out
-) noexcept nogil:
+) except? -1 nogil:
     """Add to out[a], if given, the sum of k(x_a, x_b) over the b before a and half of b = a.
     Returns the total of those sums."""
     cdef Chunk chunk
     cdef double carried[MOST_STATES]
     cdef double row[CHUNK]
     cdef double recent, subtotal, total = 0.0
-    cdef Py_ssize_t a, j, done = 0
+    cdef Py_ssize_t a, j, done = 0, unchecked = 0
     memset(carried, 0, sizeof(carried))
     while done < n:
         next_chunk(kernel, x + done * step, step, n - done, done == 0, &chunk)
@@ -48,6 +49,7 @@ cdef double add_earlier(
                 subtotal += lane_sum(load(row + a))
             total += subtotal
         done += chunk.count
+        count_work(&unchecked, CHUNK * kernel.states * kernel.states)
     return total
 
 
@@ -127,12 +129,12 @@ cdef void read_bumps(
 
 cdef double gaussian_moments(
     const double* x, Py_ssize_t n, double* sums, double* totals, double* narrow_totals
-) noexcept nogil:
+) except? -1 nogil:
     """The square of the kernel is the kernel of sqrt(2) x. Both buffers begin and end zeroed."""
     cdef double powers[TERMS]
     cdef double width = piece_width(TERMS, 1e-15) / sqrt(2.0), centre, squares = 0.0
     cdef Grid grid = make_grid(FINE_WINDOW, x[0]), narrow = make_grid(FINE_WINDOW, x[0] * sqrt(2.0))
-    cdef Py_ssize_t j, count, done = 0
+    cdef Py_ssize_t j, count, done = 0, unchecked = 0
     while done < n:
         count = piece_length(x + done, n - done, width)
         centre = piece_centre(x + done, count)
@@ -140,11 +142,13 @@ cdef double gaussian_moments(
         add_bumps(&grid, centre, powers, 1.0, totals)
         add_bumps(&narrow, centre, powers, sqrt(2.0), narrow_totals)
         done += count
+        count_work(&unchecked, (count + FINE_WINDOW) * TERMS)
     grid, done = make_grid(FINE_WINDOW, x[0]), 0
     while done < n:
         count = piece_length(x + done, n - done, width)
         read_bumps(&grid, x + done, count, totals, sums + done)
         done += count
+        count_work(&unchecked, (count + FINE_WINDOW) * TERMS)
     memset(totals, 0, (grid.start + FINE_WINDOW) * sizeof(double))
     for j in range(narrow.start + FINE_WINDOW):
         squares += narrow_totals[j] * narrow_totals[j]

@@ -7,6 +7,7 @@ then covers the pairs that lie in different buckets, and each bucket is split ag
 import numpy as np
 
 from elementary cimport vexp
+from interrupts cimport count_work
 from libc.string cimport memset
 from running cimport MOST_STATES, Chunk, Running, basis, follow_anchor, next_chunk
 from simd cimport (
@@ -30,12 +31,13 @@ cdef struct Problem:
     const double* sorted_y
     vec* sums  # [state of k][state of l][bucket]
     Chunk* chunk
+    Py_ssize_t* unchecked  # for `count_work`
 
 
 cdef inline double across_buckets(
     const Problem* p, Runs runs, Py_ssize_t start, Py_ssize_t stop, int shift,
     Py_ssize_t k_states, Py_ssize_t l_states,
-) noexcept nogil:
+) except? -1 nogil:
     cdef double anchors[WAYS]  # a damped kernel is measured from the top of each bucket
     cdef vec u[MOST_STATES]
     cdef vec v[MOST_STATES]
@@ -72,12 +74,13 @@ cdef inline double across_buckets(
                     total += chunk.u[i][a] * product
         result += lane_sum(total)
         done += chunk.count
+        count_work(p.unchecked, chunk.count * (k_states + l_states) * l_states * WAYS)
     return result
 
 
 cdef double below_and_left(
     const Problem* p, Runs runs, Runs spare, Py_ssize_t start, Py_ssize_t stop, int shift
-) noexcept nogil:
+) except? -1 nogil:
     """The sum of k l over the pairs in which one run comes before the other in both x and y,
     among the runs whose ranks go from start to stop."""
     cdef Py_ssize_t fill[WAYS]
@@ -109,7 +112,7 @@ def concordant_sum(
     double k_rate, const double[:, ::1] k_table, double l_rate, const double[:, ::1] l_table,
 ):
     """`below_and_left` of all runs. x is ascending, and run a has the y sorted_y[rank[a]]."""
-    cdef Py_ssize_t a, n = x.shape[0]
+    cdef Py_ssize_t a, unchecked = 0, n = x.shape[0]
     cdef double[:, ::1] values = np.empty((4, n))
     cdef Py_ssize_t[:, ::1] ranks = np.empty((2, n), np.intp)
     cdef double[::1] sums = np.empty(k_table.shape[0] * l_table.shape[0] * WAYS + 8)
@@ -117,7 +120,7 @@ def concordant_sum(
     cdef Problem p = Problem(
         Running(&k_table[0, 0], k_table.shape[0], k_rate),
         Running(&l_table[0, 0], l_table.shape[0], l_rate),
-        &sorted_y[0], aligned(&sums[0]), &chunk,
+        &sorted_y[0], aligned(&sums[0]), &chunk, &unchecked,
     )
     cdef int shift = max((int(n) - 1).bit_length() - 1, 0) // WAY_BITS * WAY_BITS
     cdef double total

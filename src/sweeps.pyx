@@ -12,6 +12,7 @@ from bumps cimport (
     piece_length, piece_width,
 )
 from features cimport BUMPS, DENSE, LEVELS, REGISTERS, VALUES, Factor, Layout, Record, Rows, fetch
+from interrupts cimport CACHE_MISS, count_work
 from libc.string cimport memset
 from running cimport CHUNK, Chunk, Running, follow_anchor, next_chunk
 from simd cimport LANES, aligned, count_from, equal, keep, lane, lane_sum, loose, splat, vec
@@ -80,14 +81,14 @@ cdef inline double running_chunk(
     return 2 * lane_sum(total)
 
 
-cdef void sweep_running(
+cdef int sweep_running(
     const Running* kernel, const double* x, const Py_ssize_t* order, const double* diagonal,
     Py_ssize_t n, const Factor* factor, vec* sums, double* out,
-) noexcept nogil:
+) except -1 nogil:
     cdef Chunk chunk
     cdef Rows rows
     cdef const loose* mean = <const loose*>factor.mean
-    cdef Py_ssize_t i, done = 0, centred = 0, last = factor.size // LANES
+    cdef Py_ssize_t i, done = 0, centred = 0, unchecked = 0, last = factor.size // LANES
     cdef double mean_norm = dot(mean, mean, last)
     cdef vec* row
     memset(sums, 0, kernel.states * (last + 1) * sizeof(vec))
@@ -105,12 +106,16 @@ cdef void sweep_running(
             )
         out[1] += diagonal_products(&rows, diagonal + done, chunk.count)
         done += chunk.count
+        count_work(&unchecked, kernel.states * chunk.count * factor.width)
+        if chunk.moved:
+            count_work(&unchecked, kernel.states * kernel.states * factor.size)
         if done - centred >= factor.size // 4:
             centred = done
             for i in range(kernel.states):
                 row = sums + i * (last + 1)
                 centre(factor, row)
                 row[last] = unit(1) * dot(<loose*>row, mean, last)
+    return 0
 
 
 cdef inline void add_powers(
@@ -177,15 +182,15 @@ cdef double retire(
     return total
 
 
-cdef inline void sweep_gaussian(
+cdef inline int sweep_gaussian(
     const double* x, const Py_ssize_t* order, const double* diagonal, Py_ssize_t n,
     const Factor* factor, Py_ssize_t terms, vec* window, unsigned char* touched, double* out,
-) noexcept nogil:
+) except -1 nogil:
     """|Phi' H F|^2. Within a narrow piece of x the bumps are polynomials of `terms` terms."""
     cdef Rows rows
     cdef double taylor[MOST_TERMS * FINE_WINDOW]
     cdef Grid grid = make_grid(WINDOW, x[0])
-    cdef Py_ssize_t a, count, stop, start, done = 0, last = factor.size // LANES
+    cdef Py_ssize_t a, count, stop, start, done = 0, unchecked = 0, last = factor.size // LANES
     cdef vec* powers = window + WINDOW * (last + 1)
     cdef double middle, width = piece_width(terms, 1e-12)
     while done < n:
@@ -202,8 +207,11 @@ cdef inline void sweep_gaussian(
         expand(&grid, middle, terms, taylor)
         out[0] += retire(factor, window, start, grid.start)
         spread(taylor, grid.start, terms, last, powers, touched, window)
+        count_work(&unchecked, (stop - done) * terms * factor.width)
+        count_work(&unchecked, (1 + grid.start - start) * factor.size)
         done = stop
     out[0] += retire(factor, window, grid.start, grid.start + WINDOW)
+    return 0
 
 
 cdef Factor unpack(tuple factor) except *:
@@ -259,7 +267,7 @@ def make_factor(
     const double[::1] diagonal, dense_rows,
 ):
     """The factor of a variable whose values and diagonal are listed in `order`."""
-    cdef Py_ssize_t a, n = order.shape[0]
+    cdef Py_ssize_t a, unchecked = 0, n = order.shape[0]
     table = np.empty((n, 4))
     cdef double[:, ::1] fields = table
     cdef Record* records = <Record*>&fields[0, 0]
@@ -274,6 +282,7 @@ def make_factor(
                 grid.start = <Py_ssize_t>value // CELL * CELL
                 value -= grid.start
             records[order[a]] = Record(grid.start, value, 0.0, diagonal[a])
+            count_work(&unchecked, CACHE_MISS)
     dense = dense_rows if layout == DENSE else np.zeros((1, WINDOW if layout == BUMPS else CELL))
     factor = layout, table, np.zeros(grid.start + dense.shape[1]), dense
     cdef Factor f = unpack(factor)
@@ -284,15 +293,16 @@ def make_factor(
     return factor
 
 
-cdef void find_mean(
+cdef int find_mean(
     Factor* factor, const Py_ssize_t* runs, Py_ssize_t n, loose* lost
-) noexcept nogil:
+) except -1 nogil:
     """Fill in the mean row, by Kahan's summation, and each row's product with it."""
     cdef Rows rows
     cdef loose* mean = <loose*>factor.mean
     cdef vec added, total
-    cdef Py_ssize_t a, j, done, first, registers = factor.width // LANES
+    cdef Py_ssize_t a, j, done, first, unchecked = 0, registers = factor.width // LANES
     for done from 0 <= done < n by CHUNK:
+        count_work(&unchecked, CHUNK * factor.width)
         fetch(factor, runs + done, min(n - done, CHUNK), n - done, &rows)
         for a in range(min(n - done, CHUNK)):
             first = first_register(&rows.records[a])
@@ -304,8 +314,10 @@ cdef void find_mean(
     for j in range(factor.size // LANES):
         mean[j] /= splat(n)
     for done from 0 <= done < n by CHUNK:
+        count_work(&unchecked, CHUNK * factor.width)
         fetch(factor, runs + done, min(n - done, CHUNK), n - done, &rows)
         for a in range(min(n - done, CHUNK)):
             (<Record*>factor.records)[done + a].mean_product = dot(
                 rows.features[a], mean + first_register(&rows.records[a]), registers
             )
+    return 0

@@ -21,6 +21,7 @@ _MULTIPLY_ADD_SECONDS = 5e-11
 _STEP_SECONDS = 0.2
 _LONGEST_CALL_SECONDS = 0.6  # a few times what starting a process costs
 _POLL_SECONDS = 0.05
+_BLOCK_ROWS = 4096
 _CHILD = """
 import pickle, sys
 try:
@@ -34,7 +35,8 @@ pickle.dump(outcome, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
 
 def steps(count: int, multiply_adds_each: float) -> list[slice]:
     """`spans` of range(count) that are each soon done."""
-    return spans(count, max(int(_STEP_SECONDS / (_MULTIPLY_ADD_SECONDS * multiply_adds_each)), 1))
+    seconds_each = _MULTIPLY_ADD_SECONDS * max(multiply_adds_each, 1)
+    return spans(count, max(int(_STEP_SECONDS / seconds_each), 1))
 
 
 def product(left: Floats, right: Floats) -> Floats:
@@ -47,12 +49,17 @@ def product(left: Floats, right: Floats) -> Floats:
 
 
 def squares(rows: Floats) -> Floats:
-    """rows.T @ rows."""
-    first, *others = (rows[step] for step in steps(len(rows), rows.shape[1] ** 2 / 2))
-    total = first.T @ first
-    for some in others:
-        checkpoint()
-        total += some.T @ some
+    """rows.mT @ rows."""
+    n, d = rows.shape[-2:]
+    if rows.size * d / 2 * _MULTIPLY_ADD_SECONDS < _STEP_SECONDS:
+        return rows.mT @ rows
+    total = np.zeros((*rows.shape[:-2], d, d))
+    for panel in steps(d, rows.size / n * min(n, _BLOCK_ROWS)):
+        for block in spans(n, _BLOCK_ROWS):
+            checkpoint()
+            columns = rows[..., block, : panel.stop]
+            total[..., panel, : panel.stop] += columns[..., panel].mT @ columns
+        total[..., : panel.start, panel] = total[..., panel, : panel.start].mT
     return total
 
 

@@ -11,8 +11,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from kernsens._interruptible import steps
 from kernsens._loops import quadrants, sweeps
-from kernsens._schedule import checkpoint
+from kernsens._schedule import checkpoint, spans
 from kernsens._types import Floats, Indices
 from kernsens.screening._samples import Scalars
 from kernsens.screening._variables import Variables
@@ -21,6 +22,7 @@ Factor: TypeAlias = tuple[int, Floats, Floats, Floats]
 
 _LAYOUTS = {"gaussian": "bumps", "equal": "levels", "product": "values"}
 _CELL, _WINDOW, _BUMPS_PER_UNIT = 8, 32, 2.4
+_TRANSPOSED_RUNS = 4096  # at a time
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def products(inputs: Side, outputs: Side, shuffle: Indices | None = None) -> Flo
     runs = slice(None) if shuffle is None else shuffle
     diagonals = y.in_run_order(y.moments.diagonal)[:, runs] @ x.in_run_order(x.moments.diagonal).T
     if x.dense and y.dense:
-        sums = [[np.square(f[:, runs] @ g.T).sum() for g in x.dense] for f in y.dense]
+        sums = [[_two_dense(g, f, shuffle) for g in x.dense] for f in y.dense]
     else:
         sums = [[_two_running(x, i, y, o, runs) for i in range(x.count)] for o in range(y.count)]
     return np.array([sums, diagonals])
@@ -94,7 +96,9 @@ def _factors(variables: Variables) -> list[Factor]:
     factors, runs = [], np.arange(variables.n)
     for factor, diagonal in zip(variables.dense or [], diagonals, strict=True):
         dense = np.zeros((variables.n, (len(factor) // _CELL + 1) * _CELL))
-        dense[:, : len(factor)] = factor.T
+        for block in spans(variables.n, _TRANSPOSED_RUNS):
+            checkpoint()
+            dense[block, : len(factor)] = factor[:, block].T
         factors.append(sweeps.make_factor(sweeps.LAYOUTS["dense"], diagonal, runs, diagonal, dense))
     return factors
 
@@ -111,6 +115,14 @@ def _sweeps(swept: Variables, factored: Side, shuffle: Indices | None) -> Floats
             sweeps.sweep(scalars.ascending, order, swept.moments.diagonal, rate, table, factor)
         )
     return np.stack(results, axis=1)
+
+
+def _two_dense(x: Floats, y: Floats, shuffle: Indices | None) -> float:
+    cross = np.zeros((len(y), len(x)))
+    for block in steps(x.shape[1], cross.size):
+        checkpoint()
+        cross += y[:, block if shuffle is None else shuffle[block]] @ x[:, block].T
+    return float(np.square(cross).sum())
 
 
 def _two_running(x: Variables, i: int, y: Variables, o: int, runs: slice | Indices) -> float:

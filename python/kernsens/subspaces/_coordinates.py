@@ -1,12 +1,14 @@
 """The two ways to choose coordinates vᵀz(x) on Fourier features, for given settings."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy
 
+from kernsens import _interruptible
 from kernsens._eigen import BLOCK, eigenpairs, leading_eigenpairs, oriented
 from kernsens._loops import fourier
 from kernsens._schedule import Scheduler, checkpoint
@@ -72,7 +74,7 @@ def _pseudo_sum(runs: Runs, features: FourierFeatures) -> Floats:
     total = np.zeros((len(features.bias),) * 2)
     for block in runs.blocks(max(_BLOCK_RUNS // runs.q, 8)):
         p = features._evaluate("pseudo_gradients", block.points(), block.jacobians())
-        total += _squares(p.reshape(-1, len(total)))
+        total += _interruptible.squares(p.reshape(-1, len(total)))
     return total
 
 
@@ -128,12 +130,14 @@ def _quotient_sums(runs: Runs, features: FourierFeatures, earlier: Floats) -> Fl
         for gradient, total in zip(residual.swapaxes(0, 1), signed, strict=True):
             products = gradient @ weights.T
             products *= sines
-            numerator += _squares(products)
+            numerator += _interruptible.squares(products)
             total += products.sum(axis=0)
         sines *= np.linalg.norm(residual, axis=(1, 2))[:, None]
-        denominator += _squares(sines) * _squares(weights.T)
+        denominator += _interruptible.squares(sines) * _interruptible.squares(weights.T)
         for direction in basis.transpose(2, 0, 1):
-            denominator -= _squares(sines * (np.ascontiguousarray(direction) @ weights.T))
+            denominator -= _interruptible.squares(
+                sines * (np.ascontiguousarray(direction) @ weights.T)
+            )
     return sums
 
 
@@ -148,12 +152,15 @@ class _Quotient:
         count = sums.shape[1]
         self._a, b, self._signed = np.split(sums, [count, 2 * count])
         ridge *= b.trace() / count if b.trace() > 0 else 1.0
-        failed = True
-        while failed:  # more than once only if rounding in B − A exceeds the ridge
+        cholesky = partial(scipy.linalg.cholesky, lower=True, overwrite_a=True, check_finite=False)
+        while True:  # more than once only if rounding in B − A exceeds the ridge
             misfit = (b - self._a).T
             misfit[np.diag_indices(count)] += ridge
-            self._factor, failed = scipy.linalg.lapack.dpotrf(misfit, 1, 0, overwrite_a=True)
-            ridge *= 100
+            try:
+                self._factor = _interruptible.call(cholesky, misfit, multiply_adds=count**3 / 5)
+                break
+            except np.linalg.LinAlgError:
+                ridge *= 100
 
     def maximise(self, monotone: bool, tolerance: float) -> tuple[float, Floats]:
         if monotone:
@@ -171,7 +178,3 @@ class _Quotient:
         return scipy.linalg.solve_triangular(
             self._factor, columns, transposed, lower=True, check_finite=False
         )
-
-
-def _squares(rows: Floats) -> Floats:
-    return rows.T @ rows

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernsens._eigen import eigenpairs
+from kernsens._eigen import eigenpairs_of_rows
+from kernsens._interruptible import product
 from kernsens._loops import surface
 from kernsens._lowrank import pivoted_cholesky
 from kernsens._matrices import Matrices
@@ -69,10 +70,10 @@ class GaussianProcess:
             - (values.T @ self.coefficients)[..., None] * u[:, None]
             for u, values in self._blocks(x)
         ]
-        return np.concatenate(parts) @ self.metric.T
+        return product(np.concatenate(parts).reshape(-1, k), self.metric.T).reshape(-1, q, k)
 
     def _blocks(self, x: Floats) -> Iterator[tuple[Floats, Floats]]:
-        return _kernel_blocks((x - self.centre) @ self.metric, self.landmarks)
+        return _kernel_blocks(product(x - self.centre, self.metric), self.landmarks)
 
 
 class _Fit(NamedTuple):
@@ -86,17 +87,17 @@ def fit(x: Floats, y: Floats, effort: Effort = THOROUGH, whiten: bool = True) ->
     rows = np.random.default_rng(0).choice(n, min(n, _SEARCH_RUNS), replace=False, shuffle=False)
     some_x, some_y = x[rows], y[rows]
     spread = x.std(axis=0) if whiten else np.full(k, math.sqrt(x.var(axis=0).mean()))
-    units = np.diag(np.divide(1, spread, out=np.zeros(k), where=spread > 0))
-    shape = units / math.sqrt(k)
+    units = np.divide(1, spread, out=np.zeros(k), where=spread > 0)
+    shape = np.diag(units) / math.sqrt(k)
     best, size = _search(some_x, some_y, shape, effort, None)
     latest = best
     for _ in range(effort.shapes if k > 1 else 0):
         slopes = latest.process.gradients(some_x) / _spreads(some_y)[:, None] * spread
-        values, vectors = eigenpairs(slopes.reshape(-1, k).T @ slopes.reshape(-1, k))
+        values, vectors = eigenpairs_of_rows(slopes.reshape(-1, k))
         if not values[0]:
             break
         reach = (values / values[0]) ** 0.375  # so that MMᵀ is the gradients' covariance to the ¾
-        shape = units @ vectors * reach / np.linalg.norm(reach)
+        shape = units[:, None] * vectors * reach / np.linalg.norm(reach)
         latest, size = _search(some_x, some_y, shape, effort, size)
         best = min(best, latest, key=lambda candidate: candidate.cost)
     if n == len(rows):
@@ -133,8 +134,8 @@ def _condition(
 ) -> _Fit:
     """With landmarks chosen among the candidates, or among all of x."""
     n, centre, level, spread = len(x), x.mean(axis=0), y.mean(axis=0), _spreads(y)
-    u, targets = (x - centre) @ metric, (y - level) / spread
-    pool = u if candidates is None else (candidates - centre) @ metric
+    u, targets = product(x - centre, metric), (y - level) / spread
+    pool = u if candidates is None else product(candidates - centre, metric)
     low_rank = pivoted_cholesky(Matrices.radial(pool.T), _TOLERANCE, rank)
     landmarks, whitener = pool[low_rank.pivots], low_rank.whitener()
     if candidates is None:

@@ -1,9 +1,11 @@
 """Gradients for runs that have none, and a check on gradients that were given."""
 
+import math
+
 import numpy as np
 import scipy
 
-from kernsens._schedule import spans
+from kernsens import _interruptible
 from kernsens._types import Floats
 from kernsens._validate import require_memory, warn
 from kernsens.subspaces import _gaussian_process
@@ -14,6 +16,12 @@ METHODS = ("surrogate", "local_linear", "linear", "quadratic")
 _SURROGATE = _gaussian_process.Effort(rank=400, shapes=8, step=0.1)
 _LOCAL_CENTRES = 2048
 _CHECKED_RUNS = 256
+
+# Times, in multiply-adds.
+_LSTSQ_WORK = 5  # per m³, for m unknowns
+_TREE_WORK = 60  # per coordinate of a run, on each level of the tree
+_DISTANCE_WORK = 50  # per coordinate of a run; at worst a search visits them all
+_GATHER_WORK = 2000  # per coordinate of a neighbour; generous, to keep their copies small
 
 
 def with_gradients(runs: Runs, method: str) -> Runs:
@@ -29,7 +37,10 @@ def with_gradients(runs: Runs, method: str) -> Runs:
         centres = runs.sample(_LOCAL_CENTRES)
         return centres.with_scaled_gradients(_local_slopes(z, runs.outputs(), centres.points()))
     slope, hessian = polynomial(runs, method == "quadratic")
-    return runs.with_scaled_gradients(slope + np.tensordot(z, hessian, (1, 2)))
+    gradients = np.tile(slope, (runs.n, 1, 1))
+    if method == "quadratic":
+        gradients += _interruptible.product(z, np.hstack(list(hessian))).reshape(gradients.shape)
+    return runs.with_scaled_gradients(gradients)
 
 
 def require_enough_runs(runs: Runs, method: str) -> None:
@@ -54,8 +65,9 @@ def polynomial(runs: Runs, quadratic: bool) -> tuple[Floats, Floats]:
         rows = np.column_stack([np.ones(len(z)), z, z[:, i] * z[:, j], block.outputs() - level])
         if block.weights is not None:
             rows *= np.sqrt(block.weights)[:, None]
-        normal += rows.T @ rows
-    fitted = np.linalg.lstsq(normal[:size, :size], normal[:size, size:])[0].T
+        normal += _interruptible.squares(rows)
+    equations, work = (normal[:size, :size], normal[:size, size:]), _LSTSQ_WORK * size**3
+    fitted = _interruptible.call(np.linalg.lstsq, *equations, multiply_adds=work)[0].T
     hessian = np.zeros((q, d, d))
     hessian[:, i, j] = fitted[:, 1 + d :]
     return fitted[:, 1 : 1 + d], hessian + hessian.swapaxes(1, 2)
@@ -64,14 +76,17 @@ def polynomial(runs: Runs, quadratic: bool) -> tuple[Floats, Floats]:
 def _local_slopes(z: Floats, y: Floats, centres: Floats) -> Floats:
     n, d = z.shape
     count = min(n, max(3 * (d + 1), round(n**0.5)))
-    tree = scipy.spatial.KDTree(z)
+    building = _TREE_WORK * n * math.log2(n) * (d + 10)
+    tree = _interruptible.call(scipy.spatial.KDTree, z, multiply_adds=building)
+    searching, fitting = _DISTANCE_WORK * n * d, count * d * (d + _GATHER_WORK)  # for one centre
     slopes = []
-    for some in spans(len(centres), 128):
+    for some in _interruptible.steps(len(centres), searching + fitting):
         near = np.asarray(tree.query(centres[some], count)[1])
         x, values = (a[near] - a[near].mean(axis=1, keepdims=True) for a in (z, y))
-        normal = x.mT @ x
+        normal = _interruptible.squares(x)
         normal += np.eye(d) * (1e-12 * np.trace(normal, axis1=1, axis2=2) + 1e-300)[:, None, None]
-        slopes.append(np.linalg.solve(normal, x.mT @ values).mT)
+        solved = _interruptible.call(np.linalg.solve, normal, x.mT @ values, multiply_adds=d**3 / 2)
+        slopes.append(solved.mT)
     return np.concatenate(slopes)
 
 
