@@ -5,8 +5,10 @@ BUILD ?= build/$(notdir $(abspath $(VENV)))
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 OTHER_BUILDS = from kernsens._loops import AVAILABLE, ISA; print(*(i for i in AVAILABLE if i != ISA))
+BUILD_REQUIRES = import tomllib; \
+  print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: demo test lint bench accuracy calibration figures sanitize packaging clean
+.PHONY: demo test lint bench accuracy calibration figures sanitize oldest packaging clean
 .PRECIOUS: $(VENV)/.has-%
 
 demo: $(VENV)/.has-cli
@@ -40,6 +42,16 @@ sanitize:
 	PATH=$(abspath .venv-sanitize/bin):$$PATH \
 	  LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(cc -print-file-name=libstdc++.so.6)" \
 	  ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1 pytest -q -s -m "not process" $(ARGS)
+
+# The tests on the lowest versions that pyproject.toml allows, in an environment of their own.
+oldest: export PATH := $(abspath .venv-oldest/bin):$(PATH)
+oldest: $(VENV)/.has-tools
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/python -c '$(BUILD_REQUIRES)' | $(BIN)/uv pip install --python .venv-oldest \
+	  --resolution lowest-direct -r - -r pyproject.toml --extra test
+	$(BIN)/uv pip install --python .venv-oldest --no-deps --no-build-isolation --no-cache .
+	.venv-oldest/bin/pytest -q $(ARGS)
 
 # An sdist, a wheel made from it and a git URL must each run the demo, outside the checkout.
 packaging:
