@@ -60,9 +60,9 @@ packaging:
 clean:
 	rm -rf build dist .venv .venv-*
 
-$(VENV)/.has-tools:
+$(VENV)/.has-tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet "meson-python>=0.18" "Cython>=3.1" ninja
+	$(BIN)/python -c '$(BUILD_REQUIRES)' | xargs $(BIN)/pip install --quiet ninja
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml $(VENV)/.has-tools
