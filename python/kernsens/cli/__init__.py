@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say("warning", message)
             warnings.filterwarnings("always", category=UserWarning)
-            import_module(f"kernsens.cli._{options.command}").run(options)
+            import_module(f"kernsens.cli.commands.{options.command}").run(options)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130

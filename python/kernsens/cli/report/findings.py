@@ -60,7 +60,7 @@ def deliver(findings: Findings, options: Namespace, notes: list[str]) -> None:
         with atomic_write(options.output) as file:
             file.write(content.encode())
     if options.report:
-        from kernsens.cli._report import page
+        from kernsens.cli.report.page import page
 
         content = page(findings, options, notes)
         with atomic_write(options.report) as file:

@@ -7,10 +7,10 @@ import numpy as np
 import kernsens as ks
 from kernsens._result import Columns, plain
 from kernsens._validate import listing, suggestion
-from kernsens.cli import _reduce
 from kernsens.cli._columns import named
-from kernsens.cli._findings import Findings, check_destinations, deliver
 from kernsens.cli._study import Study
+from kernsens.cli.commands import reduce
+from kernsens.cli.report.findings import Findings, check_destinations, deliver
 
 
 def run(options: Namespace) -> None:
@@ -51,7 +51,7 @@ def run(options: Namespace) -> None:
         )
     subject = listing(model.output_names or ["the active variables"])
     conclusion = f"Predicted {subject} at {len(frame):,} points."
-    plots = _reduce.findings(model).plots
+    plots = reduce.findings(model).plots
     most = 20 if options.output else None  # the file has them all
     found_here = Findings(model._title(), table, [conclusion], lambda: plain(table), plots, 7, most)
     deliver(found_here, options, study.notes)

@@ -7,10 +7,10 @@ import numpy as np
 
 import kernsens as ks
 from kernsens._validate import listing, positive
-from kernsens.cli._findings import Findings, Plot, check_destinations, deliver
 from kernsens.cli._laws import read_laws
 from kernsens.cli._options import KERNELS
 from kernsens.cli._study import Study, open_study
+from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
 
 
 def run(options: Namespace) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 import kernsens as ks
 from kernsens._result import text_table
-from kernsens.cli import _screen
+from kernsens.cli.commands import screen
 from kernsens.testfunctions import ishigami, piston
 
 
@@ -19,7 +19,7 @@ def run(options: Namespace) -> None:
     print("1. Which inputs matter? The Ishigami function uses x1, x2 and x3 of these 100.\n")
     X = rng.uniform(-np.pi, np.pi, (1000, 100))
     start = time.perf_counter()
-    found = _screen.findings(ks.hsic_anova(X, ishigami(X[:, :3]), **settings), ["y"], fwer=0.01)
+    found = screen.findings(ks.hsic_anova(X, ishigami(X[:, :3]), **settings), ["y"], fwer=0.01)
     seconds = time.perf_counter() - start
     top = {name: column[:6] for name, column in found.table.items() if "first_order_" not in name}
     print(replace(found, title=f"{found.title}; {seconds:.2f} s. The top six:", table=top).text())

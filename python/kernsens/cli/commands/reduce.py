@@ -10,9 +10,9 @@ import numpy as np
 import kernsens as ks
 from kernsens._validate import listing
 from kernsens.cli._cells import folded, without_unit
-from kernsens.cli._findings import Findings, Plot, check_destinations, deliver
 from kernsens.cli._laws import read_laws
 from kernsens.cli._study import Study, open_study
+from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
 
 
 def run(options: Namespace) -> None:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 import kernsens
 from kernsens import plot
 from kernsens._result import html_table, printable
-from kernsens.cli._findings import Findings, Plot
+from kernsens.cli.report.findings import Findings, Plot
 
 _MOST_ROWS = 5000
 _NOT_SETTINGS = ("json", "output", "report", "progress", "workers")
@@ -38,7 +38,7 @@ def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
             if isinstance(path, Path)
             else notes
         )
-    template = Template(files(__package__).joinpath("report.html").read_text("utf-8"))
+    template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.substitute(
         command=escape(options.command),
         source=escape(settings.get("files") or settings["file"]),

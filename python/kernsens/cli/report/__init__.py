@@ -1,0 +1,1 @@
+"""What a command found, as text, CSV, JSON or a page."""
