@@ -14,18 +14,20 @@ def command(*arguments):
     return lambda: subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
 
 
-@pytest.mark.parametrize(("suffix", "n"), [("parquet", 10**6), ("csv", 10**5)])
-def test_a_large_file(race, tmp_path, suffix, n):
-    X, y = peers.sample(n, 100)
+@pytest.mark.parametrize(
+    ("suffix", "n", "d"), [("parquet", 10**6, 100), ("csv", 10**5, 100), ("csv", 200, 3000)]
+)
+def test_a_large_file(race, tmp_path, suffix, n, d):
+    X, y = peers.sample(n, d)
     path, frame = tmp_path / f"runs.{suffix}", pd.DataFrame(X).add_prefix("x").assign(y=y)
     getattr(frame, f"to_{suffix}")(path, index=False)
     script = f"import pandas, kernsens; f = pandas.read_{suffix}({str(path)!r}); y = f.pop('y')"
     race.within(
-        f"`kernsens screen --method hsic`, {n:,} × 100, {suffix}",
+        f"`kernsens screen --method hsic`, {n:,} × {d:,}, {suffix}",
         command("-m", "kernsens", "screen", path, "-y", "y", "--method", "hsic"),
         "a script of pandas and `hsic`",
         command("-c", f"{script}; kernsens.hsic(f, y)"),
-        1.3 if suffix == "parquet" else None,
+        1.3,
     )
 
 

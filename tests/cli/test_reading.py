@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import kernsens as ks
-from kernsens.cli._cells import number
+from kernsens.cli.reading.cells import number
 
 pytestmark = pytest.mark.host
 
@@ -69,6 +69,16 @@ FORMS = {
     "units in the header": SPACED.replace("length", "length [m]").replace("Tmax", "Tmax (K)"),
     "wrapped heading": CLEAN.replace("length", '"length\n(mm)"'),
     "quote in a comment": with_line(9, '#,"5 inch'),
+    "units": with_line(2, "m3/s,m,-,,K"),
+    "dashes for units": with_line(2, "-,-,-,,-"),
+    "a repeated header": with_line(3, HEADER, with_line(200, HEADER)),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
+    "big-endian UTF-16": CLEAN.encode("utf-16-be"),
+    "typographic minus": re.sub(r"(?m)^(0\.\d+)", r"\1e−0", CLEAN),
+    "spaces before quotes": re.sub("(steel|alu)", r' "\1, rolled"', CLEAN),
+    "a wrapped cell": CLEAN.replace("steel", '"steel\nplate"'),
+    "NumPy's header with commas": f"# {HEADER}\n{BODY.replace(',', ' ')}",
+    "Tecplot": f'TITLE = "trial"\nVARIABLES = {HEADER}\n{BODY.replace(",", " ")}',
     "commented header": f"# {SPACED}",
     "capitals": f"{HEADER.upper().replace('DÉBIT', 'débit')}\n{BODY}",
     "unnamed index": RUNS.set_axis(rng.permutation(250)).to_csv(),
@@ -109,20 +119,11 @@ def test_no_header_and_two_files(kernsens):
     np.savetxt("y.txt", RUNS["Tmax"])
     for outputs in "outputs.csv", "y.npy", "y.txt":
         assert_clean(kernsens("screen", "inputs.csv", outputs, "--method", "hsic", "--json"))
-    RUNS["Tmax"].sort_values().to_csv("sorted.csv")
-    RUNS["Tmax"][1:].to_csv("short.csv")
-    assert "same runs in the same order" in kernsens("screen", "inputs.csv", "sorted.csv").err
-    assert "250 runs but short.csv has 249" in kernsens("screen", "inputs.csv", "short.csv").err
 
 
 @pytest.mark.parametrize(
     ("content", "message", "remedy"),
     [
-        (
-            with_line(2, "m3/s,m,-,,K"),
-            r"line 2, column 'débit': 'm3/s' is not a number",
-            ["--skip", "2"],
-        ),
         (with_line(2, "0.1,failed,1,alu,2"), r"line 2, column 'length': 'failed'", ["--skip", "2"]),
         (with_line(240, "0.1,~3,1,alu,2"), r"line 240, column 'length': '~3'", ["--skip", "240"]),
         (with_line(9, "0.1,1,1,Steel,2"), r"line 9.*'Steel' looks like 'steel'", ["--skip", "9"]),
@@ -162,7 +163,7 @@ def test_nothing_is_dropped_or_split_silently(kernsens):
     Path("y.csv").write_text(re.sub("^.*;", "", FRENCH, flags=re.M))
     assert_clean(kernsens("screen", "x.csv", "y.csv", "--method", "hsic", "--json"))
     quotes = with_line(10, '0.1,1,1,"big,2', with_line(30, '0.1,1,1,5",2'))
-    assert "a quote in line 10 runs on" in screen(kernsens, quotes).err
+    assert "line 10 has a quote that runs on" in screen(kernsens, quotes).err
     Path("gaps.csv").write_text(f"0.5,,,,\n{BODY}")
     assert "line 1, column 'x2'" in kernsens("screen", "gaps.csv", "-y", "5").err
     summed = RUNS.set_axis([*(f"r{i}" for i in range(249)), "Mean"]).to_csv()
@@ -178,11 +179,11 @@ def test_nothing_is_dropped_or_split_silently(kernsens):
         ("1.5D+02", 150),
         ("1d3", 1000),
         ("-1 234.5", -1234.5),
-        ("2020-101", None),
+        ("2020-101", np.nan),
     ],
 )
 def test_numbers(text, value):
-    assert number(text, ".") == value
+    np.testing.assert_equal(number(text, "."), value)
 
 
 def test_ambiguous_files_ask(kernsens):

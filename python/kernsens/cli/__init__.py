@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from kernsens._result import printable
+from kernsens.cli._messages import say
 from kernsens.cli._options import parse
 
 
@@ -18,25 +18,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            warnings.showwarning = lambda message, *_, **__: say("warning", message)
             warnings.filterwarnings("always", category=UserWarning)
             import_module(f"kernsens.cli.commands.{options.command}").run(options)
-        sys.stdout.flush()
+        print(end="", flush=True)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has had enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except ImportError as error:
-        _say("error", f"{error}; the command line needs the extra kernsens[cli]")
+        say("error", f"{error}; the command line needs the extra kernsens[cli]")
     except OSError as error:
-        _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
     except (ValueError, MemoryError) as error:
-        _say("error", error)
+        say("error", error)
     else:
         return 0
+    finally:
+        _discard_unwritable_output()
     return 2
 
 
-def _say(kind: str, message: object) -> None:
-    print(f"kernsens: {kind}: {printable(str(message).strip())}", file=sys.stderr)
+def _discard_unwritable_output() -> None:
+    """Or Python would try again as it exits, and complain."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,7 +1,9 @@
 """The command line's grammar."""
 
 import argparse
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,8 +38,22 @@ _EXAMPLES = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # or -1e30 is taken for an option
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"kernsens: error: {printable(message)} (see {self.prog} --help)\n")
+
+
+class _ReadingOption(argparse.Action):
+    """Fills `options.reading`: by the file of the last --for, or None, the options given."""
+
+    def __call__(self, _: Any, options: Any, value: Any, flag: str | None = None) -> None:
+        given = options.reading.setdefault(options.reading_for, {})
+        if self.dest == "skip":
+            value |= given.get("skip", set())
+        given[self.dest] = self.const if self.nargs == 0 else value
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -61,7 +77,8 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     _predict(command("predict", "evaluate a saved model at new points"))
     options = parser.parse_args(arguments)
     if options.command in ("screen", "reduce"):
-        for columns in options.y, options.x, options.ignore:  # a list may have swallowed the file
+        # A list may have swallowed the file.
+        for columns in options.y, options.x, options.ignore, options.failure_codes:
             if not options.files and len(columns) > 1 and Path(columns[-1]).is_file():
                 options.files = [Path(columns.pop())]
         if len(options.files) not in (1, 2):
@@ -130,12 +147,14 @@ def _reduce(parser: argparse.ArgumentParser) -> None:
     add("--n-features", type=int, metavar="N", help="if nonlinear (default: 1000)")
     add("--lengthscale", type=float, metavar="VALUE", help="if nonlinear (default: tuned)")
     add("--save", type=Path, metavar="FILE.npz", help="the model, for kernsens predict")
+    add("--save-runs", action="store_true", help="with the outputs of all runs, for its plots")
     _results(parser)
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="as written by kernsens reduce --save")
     parser.add_argument("file", type=Path, help="new points, with the model's inputs as columns")
+    parser.add_argument("--drop-missing", action="store_true", help="leave out incomplete points")
     _reading(parser)
     _results(parser)
 
@@ -146,7 +165,7 @@ def _study(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV, .dat, .txt, Parquet, Excel or .npy: the runs, or their inputs then outputs",
+        help="text, Parquet, Excel, NumPy or MATLAB: the runs, or their inputs then outputs",
     )
     add = parser.add_argument_group(
         "columns (names in any case, patterns, or numbers from 1)"
@@ -162,18 +181,37 @@ def _study(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a table of the inputs' laws: name, lower, upper; optionally law, mean, std",
     )
+    add = parser.add_argument_group("failed runs").add_argument
+    add("--drop-missing", action="store_true", help="leave out runs that lack a value")
+    add(
+        "--failure-codes",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="VALUE",
+        help="outputs that mark them, or none (default: a far outlier like -9999 or 1e30)",
+    )
     _reading(parser)
 
 
 def _reading(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading (needed only when a message asks)").add_argument
-    add("--drop-missing", action="store_true", help="leave out runs that lack a value")
-    add("--sep", help="the separator: a character, tab or space")
+    group = parser.add_argument_group("reading (needed only when a message asks)")
+    add = partial(group.add_argument, action=_ReadingOption, default=argparse.SUPPRESS)
+    add("--sep", type=_separator, help="the separator: a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
-    add("--skip", type=_lines, default=set(), metavar="LINES", help="to pass over, such as 1-3,5")
+    add("--header", nargs=0, const=True, help="the first row has names")
+    add("--no-header", dest="header", nargs=0, const=False, help="it has none")
+    add("--skip", type=_lines, metavar="LINES", help="to pass over, such as 1-3,5")
     add("--sheet", help="of a workbook")
     add("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument(
+        "--for",
+        dest="reading_for",
+        type=Path,
+        metavar="FILE",
+        help="the reading options that follow are for this file alone",
+    )
+    parser.set_defaults(reading={})
 
 
 def _results(parser: argparse.ArgumentParser) -> None:
@@ -193,6 +231,15 @@ def _running(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="default: for long work on a terminal",
     )
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(separator) != 1 or not separator.isascii():
+        raise argparse.ArgumentTypeError(
+            f"expected one ASCII character, tab or space; got {text!r}"
+        )
+    return separator
 
 
 def _lines(text: str) -> set[int]:

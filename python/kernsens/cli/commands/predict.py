@@ -7,21 +7,22 @@ import numpy as np
 import kernsens as ks
 from kernsens._result import Columns, plain
 from kernsens._validate import listing, suggestion
-from kernsens.cli._columns import named
-from kernsens.cli._study import Study
 from kernsens.cli.commands import reduce
+from kernsens.cli.reading.header import is_numbering
 from kernsens.cli.report.findings import Findings, check_destinations, deliver
+from kernsens.cli.study.runs import Points
 
 
 def run(options: Namespace) -> None:
     check_destinations(options, [options.model, options.file])
-    model, study = ks.load(options.model), Study(options)
-    columns = study.add(options.file, model.names)
-    sheet = study.sheets[columns[0]]
-    found = [named(columns, name) for name in model.names]
+    model = ks.load(options.model)
+    study = Points(options, model.names)
+    sheet, found = study.sheet, [study.names.named(name) for name in model.names]
+    columns = [name for name in study.columns if not name.startswith("Unnamed: ")]
+    has_names = sheet.named and not is_numbering(columns)
     if all(found) and sheet.named:
-        columns = [names[0] for names in found]
-    elif len(columns) == len(model.names) and not (sheet.named and model._domain.named):
+        columns = list(filter(None, found))
+    elif len(columns) == len(model.names) and not (has_names and model._domain.named):
         study.note(f"took the columns of {options.file} in order, as {listing(model.names)}")
     elif not sheet.named:
         raise ValueError(
@@ -29,13 +30,14 @@ def run(options: Namespace) -> None:
             f"{len(model.names)} inputs"
         )
     else:
-        missing = [name for name, names in zip(model.names, found, strict=True) if not names]
+        missing = [name for name, column in zip(model.names, found, strict=True) if not column]
         hint = suggestion(missing[0], set(columns) - set(model.names))
         raise ValueError(f"{options.file} lacks the model's inputs {listing(missing)}{hint}")
-    frame = study.frame(columns).set_axis(model.names, axis=1)
+    frame = study.complete(columns).set_axis(model.names, axis=1)
+    lines = frame.index.to_numpy()
 
     running = {"workers": options.workers, "progress": options.progress}
-    table: Columns = {sheet.unit: frame.index.to_numpy()}
+    table: Columns = {sheet.unit: lines}
     if model.output_names:
         means, deviations = (
             a.reshape(len(frame), -1).T for a in model.predict(frame, True, **running)
@@ -47,7 +49,7 @@ def run(options: Namespace) -> None:
     if (outside := (np.abs(scaled) > 1.2).any(axis=1)).any():
         study.note(
             f"{outside.sum()} points lie well outside the model's bounds, where it extrapolates: "
-            f"{sheet.unit} {listing(frame.index.to_numpy()[outside])}"
+            f"{sheet.unit} {listing(lines[outside])}"
         )
     subject = listing(model.output_names or ["the active variables"])
     conclusion = f"Predicted {subject} at {len(frame):,} points."

@@ -9,40 +9,56 @@ import numpy as np
 
 import kernsens as ks
 from kernsens._validate import listing
-from kernsens.cli._cells import folded, without_unit
-from kernsens.cli._laws import read_laws
-from kernsens.cli._study import Study, open_study
+from kernsens.cli.reading.cells import folded, without_unit
 from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
+from kernsens.cli.study.roles import Study
 
 
 def run(options: Namespace) -> None:
     check_destinations(options, [*options.files, options.bounds])
     settings = _settings(options)
-    study = open_study(options)
-    derivatives = study.find(options.gradients, "--gradients")
-    weights = study.find([options.weights] if options.weights else [], "--weights")[:1]
+    study = Study(options, takes_labels=False)
+    derivatives = study.names.find(options.gradients, "--gradients")
+    weights = study.names.find([options.weights] if options.weights else [], "--weights")[:1]
     inputs, outputs = study.choose(derivatives + weights)
     if not outputs and not derivatives:
-        raise ValueError(f"name the output with -y; the columns are {listing(study.sheets, 12)}")
+        raise ValueError(f"name the output with -y; the columns are {listing(study.columns, 12)}")
     derivatives = _arranged(study, derivatives, inputs, outputs) if derivatives else []
-    laws = read_laws(study, inputs)
-    frame = study.frame(
-        inputs + outputs + derivatives + weights, study.find(options.categorical, "--categorical")
-    )
-    model = (ks.nonlinear_active_subspace if options.nonlinear else ks.active_subspace)(
-        frame[inputs],
-        (frame[outputs[0]] if len(outputs) == 1 else frame[outputs]) if outputs else None,
-        frame[derivatives].to_numpy().reshape(len(frame), -1, len(inputs)) if derivatives else None,
-        marginals=laws,
-        weights=frame[weights[0]] if weights else None,
-        **settings,
-    )
+    laws = study.laws(inputs)
+    frame = study.frame(inputs + outputs + derivatives + weights)
+    function = ks.nonlinear_active_subspace if options.nonlinear else ks.active_subspace
+    with study.failure_rule(frame) as rule:
+        model = function(
+            frame[inputs],
+            (frame[outputs[0]] if len(outputs) == 1 else frame[outputs]) if outputs else None,
+            frame[derivatives].to_numpy().reshape(len(frame), -1, len(inputs))
+            if derivatives
+            else None,
+            marginals=laws,
+            weights=frame[weights[0]] if weights else None,
+            **settings | rule,
+        )
+    study.note_left_out(model.left_out)
     if options.save:
-        model.save(options.save)
+        model.save(options.save, runs=options.save_runs)
+        study.note(f"{options.save} {_revealed(model, options.save_runs)}")
     deliver(findings(model), options, study.notes)
 
 
+def _revealed(model: ks.ActiveSubspace | ks.NonlinearSubspace, with_runs: bool) -> str:
+    """For whoever passes a saved model on."""
+    text = "reveals the inputs' names and ranges"
+    if with_runs or model.output_names:
+        text += f", and the active variables of {'all' if with_runs else 'up to 400'} runs"
+        text += ", which give their inputs" * (model.dim >= len(model.names))
+    if model.output_names:
+        text += "; it holds their outputs" if with_runs else "; it predicts their outputs closely"
+    return text
+
+
 def _settings(options: Namespace) -> dict[str, Any]:
+    if options.save_runs and not options.save:
+        raise ValueError("--save-runs needs --save")
     nonlinear = {
         n: x
         for n in ("method", "n_features", "lengthscale")
@@ -64,7 +80,7 @@ def _arranged(
     study: Study, derivatives: list[str], inputs: list[str], outputs: list[str]
 ) -> list[str]:
     """By output and then by input: as their names say, or else as they come."""
-    others = [name for name in study.sheets if name not in derivatives]
+    others = [name for name in study.columns if name not in derivatives]
 
     def squeezed(name: str) -> str:
         return re.sub(r"[\W_]", "", folded(without_unit(name)))

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 import kernsens as ks
+from kernsens._types import Data
 from kernsens._validate import listing, positive
-from kernsens.cli._laws import read_laws
 from kernsens.cli._options import KERNELS
-from kernsens.cli._study import Study, open_study
 from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
+from kernsens.cli.study.roles import Study
 
 
 def run(options: Namespace) -> None:
@@ -20,34 +20,44 @@ def run(options: Namespace) -> None:
     for flag in "fdr", "fwer":
         if (level := getattr(options, flag)) is not None:
             positive(f"--{flag}", level, 1)
-    study = open_study(options)
+    study = Study(options, takes_labels=True)
     inputs, outputs = study.choose()
     if not outputs:
-        raise ValueError(f"name the output with -y; the columns are {listing(study.sheets, 12)}")
+        raise ValueError(f"name the output with -y; the columns are {listing(study.columns, 12)}")
     settings = _settings(study, inputs)
-    frame = study.frame(inputs + outputs, study.find(options.categorical, "--categorical"))
-    X, y = frame[inputs], frame[outputs]
+    frame = study.frame(inputs + outputs)
+    with study.failure_rule(frame) as rule:
+        result = _analysis(study, frame[inputs], frame[outputs], settings | rule)
+    if isinstance(result.left_out, list):
+        for output, rows in zip(outputs, result.left_out, strict=True):
+            study.note_left_out(rows, output)
+    else:
+        study.note_left_out(result.left_out)
+    deliver(findings(result, outputs, options.fdr, options.fwer), options, study.notes)
 
-    result: ks.ANOVAResult | ks.HSICResult | None = None
+
+def _analysis(
+    study: Study, X: Data, y: Data, settings: dict[str, Any]
+) -> ks.ANOVAResult | ks.HSICResult:
+    options = study.options
     if options.method == "anova" and not options.conditional:
         blocks, check = options.block_size or "auto", not options.assume_independent
         try:
-            result = ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **settings)
+            return ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **settings)
         except ks.DependentInputsError as error:
             study.note(
                 f"switched to --method hsic, because inputs {' and '.join(map(repr, error.pair))} "
                 f"are dependent (correlation {error.strength:.2f}) and an ANOVA needs independent "
                 "ones; an input may now show just because it follows an influential one"
             )
-    found = findings(result or ks.hsic(X, y, **settings), outputs, options.fdr, options.fwer)
-    deliver(found, options, study.notes)
+    return ks.hsic(X, y, **settings)
 
 
 def _settings(study: Study, inputs: list[str]) -> dict[str, Any]:
     options = study.options
     shared = "estimator", "test", "permutations", "per_output", "workers", "progress"
     settings = {name: getattr(options, name) for name in shared}
-    settings.update(rng=options.seed, marginals=read_laws(study, inputs), groups={})
+    settings.update(rng=options.seed, marginals=study.laws(inputs), groups={})
     for name in "kernel", "output_kernel":
         if getattr(options, name):
             settings[name] = KERNELS[getattr(options, name)]
@@ -55,7 +65,9 @@ def _settings(study: Study, inputs: list[str]) -> dict[str, Any]:
         name, _, columns = group.partition("=")
         if not columns:
             raise ValueError(f"--group must look like NAME=a,b or NAME='p_*'; got {group!r}")
-        settings["groups"][name] = [n for n in study.find([columns], "--group") if n in inputs]
+        settings["groups"][name] = [
+            n for n in study.names.find([columns], "--group") if n in inputs
+        ]
     sides = [side for side in ("above", "below") if getattr(options, side) is not None]
     if len(sides) > 1 or (not sides and (options.conditional or options.shape != "step")):
         raise ValueError("an event needs one of --above and --below")
@@ -91,14 +103,20 @@ def findings(
         f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
     )
     conclusions = []
-    for subject, ranking, names in zip(
-        result.output_names or [listing(outputs)], order, chosen, strict=True
-    ):
+    for k, subject in enumerate(result.output_names or [listing(outputs)]):
         if isinstance(event := result.target, ks.Exceedance):
             subject = f"whether {subject} is {event.side} {event.threshold:g}"
         if isinstance(event := getattr(result, "condition", None), ks.Exceedance):
             subject = f"{subject} where it is {event.side} {event.threshold:g}"
-        ranked = [result.names[j] for j in ranking if result.names[j] in names]
+        if result.n_events is not None:
+            count = np.ravel(result.n_events)[k]
+            subject += f", with {count:,} run{'s' * int(count != 1)} in the event"
+        if np.isnan(sizes[k]).all():
+            conclusions.append(
+                f"The indices are undefined (NaN), so nothing can be said of {subject}."
+            )
+            continue
+        ranked = [result.names[j] for j in order[k] if result.names[j] in chosen[k]]
         verb = "influences" if len(ranked) == 1 else "influence"
         conclusions.append(
             f"{len(ranked)} of {d} inputs {verb} {subject} ({control}): {listing(ranked, 20)}."

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernsens._files import atomic_write
+from kernsens._files import atomic_write, require_writable
 from kernsens._result import Columns, plain, printable, text_table
 
 Plot = tuple[
@@ -49,6 +49,7 @@ def check_destinations(options: Namespace, sources: Iterable[Path | None]) -> No
             same = path.exists() and other.exists() and path.samefile(other)
             if same or path.resolve() == other.resolve():
                 raise ValueError(f"won't write over {other}, which this command also uses")
+        require_writable(path)
         taken.append(path)
 
 

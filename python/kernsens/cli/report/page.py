@@ -18,7 +18,7 @@ from kernsens._result import html_table, printable
 from kernsens.cli.report.findings import Findings, Plot
 
 _MOST_ROWS = 5000
-_NOT_SETTINGS = ("json", "output", "report", "progress", "workers")
+_NOT_SETTINGS = ("json", "output", "report", "progress", "workers", "reading", "reading_for")
 
 
 def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
@@ -27,6 +27,9 @@ def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
         for name, value in vars(options).items()
         if name not in _NOT_SETTINGS and (value or type(value) in (int, float))
     }
+    for path, given in options.reading.items():
+        scope = f" for {path.name}" if path else ""
+        settings |= {name + scope: _setting(value) for name, value in given.items()}
     paths = [
         v
         for value in vars(options).values()

@@ -1,0 +1,170 @@
+"""Decides which columns are inputs and outputs, and how each is read."""
+
+import re
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from kernsens._failures import DROP_ADVICE
+from kernsens._types import Floats
+from kernsens._validate import listing
+from kernsens.cli.reading.cells import is_number, number
+from kernsens.cli.reading.column import Column, columns_of
+from kernsens.cli.study.bookkeeping import hardly_repeats, why_left_out
+from kernsens.cli.study.bounds import HEADINGS, Bounds
+from kernsens.cli.study.joining import join
+from kernsens.cli.study.names import Names
+from kernsens.cli.study.runs import Runs
+
+_FAILURE_WORD = -sys.float_info.max
+_MOST_FAILURE_WORDS = 3  # that a message offers as codes
+
+
+class Study(Runs):
+    """The files of `screen` or `reduce`."""
+
+    def __init__(self, options: Namespace, takes_labels: bool) -> None:
+        super().__init__(options, [*options.files, *filter(None, [options.bounds])])
+        self._takes_labels = takes_labels
+        self._chosen_outputs: list[str] = []
+        self._run_column: str | None = None
+        self._second: dict[str, str] = {}  # our names for the second file's columns, by its own
+        self.sheet = self.read_runs(options.files[0], options.y + options.x)
+        self._bounds = self._read_bounds() if options.bounds else None
+        self.columns = columns_of(self.sheet)
+        if len(options.files) > 1:
+            self._add_outputs()
+        self._categorical = set(self.names.find(options.categorical, "--categorical"))
+
+    def _read_bounds(self) -> Bounds:
+        """If the runs have no header, as SALib's don't, the bounds may name their columns."""
+        path, runs = self.options.bounds, self.sheet.source
+        bounds = Bounds(
+            self.read(path, HEADINGS, encoding=runs.encoding, likely_decimal=runs.decimal)
+        )
+        given, names = bounds.names.texts, self.sheet.table.column_names
+        refer_to_columns = "0" not in given and any(map(Names(names).matching, given))
+        others = len(names) - len(set(given))  # the outputs, if they are in this file
+        fits = others == 0 if len(self.options.files) > 1 else others > 0
+        if fits and not self.sheet.named and not refer_to_columns:
+            table = self.sheet.table.rename_columns(given + names[len(given) :])
+            self.sheet = replace(self.sheet, table=table)
+            self.note(f"named the columns of {runs.path} in order, from {path}: {listing(given)}")
+        return bounds
+
+    def _add_outputs(self) -> None:
+        outputs = self.read_runs(self.options.files[1], [*self.options.y, *self.columns], "y")
+        joined = join(self.sheet, outputs, self.options.ignore)
+        for message in joined.notes:
+            self.note(message)
+        self.sheet, self._run_column = joined.inputs, joined.run_column
+        self.columns = columns_of(joined.inputs)
+        for name, column in columns_of(joined.outputs).items():
+            self._second[name] = f"y{name}" if name in self.columns else name
+            self.columns[self._second[name]] = column
+
+    def choose(self, taken: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+        """The names of the inputs and of the outputs, leaving out the columns `taken`."""
+        options = self.options
+        ignored = {*self.names.find(options.ignore, "--ignore"), *taken}
+        outputs = self._chosen_outputs = self._outputs(ignored)
+        inputs = self.names.find(options.x, "-x") or self.sheet.table.column_names
+        inputs = [name for name in inputs if name not in ignored and name not in outputs]
+        inputs = self._usable(inputs, {*map(self.names.named, options.x), *self._categorical})
+        if not inputs:
+            raise ValueError("no column is left to be an input")
+        position = {name: j for j, name in enumerate(self.columns)}
+        first_output = min(map(position.__getitem__, outputs), default=len(position))
+        if not options.x and (later := [name for name in inputs if position[name] > first_output]):
+            self.note(
+                f"taken as inputs, though they stand after the output: {listing(later, 12)}; "
+                "--ignore any that are results, or name the inputs with -x"
+            )
+        return inputs, outputs
+
+    def _outputs(self, ignored: Collection[str]) -> list[str]:
+        """With a second file, -y looks there first, and its numbers count the outputs alone."""
+        second = {own: name for own, name in self._second.items() if name not in ignored}
+        if not self.options.y:
+            return self._usable(list(second.values()))
+        found: list[str] = []
+        for key in self.options.y:
+            if self._second and re.fullmatch(r"[\d,]+", key) and key not in second:
+                usable = [own for own in second if not why_left_out(self.columns[second[own]])]
+                found += [second[own] for own in Names(usable).find([key], "-y")]
+            else:
+                there = [second[own] for own in Names(second).matching(key)]
+                found += there or self.names.find([key], "-y")
+        return [name for name in dict.fromkeys(found) if name not in ignored]
+
+    def _usable(self, names: list[str], insisted: Collection[str | None] = ()) -> list[str]:
+        reasons = {name: why_left_out(self.columns[name]) for name in names if name not in insisted}
+        if self._run_column in reasons:
+            reasons[self._run_column] = "it joins the two files"
+        for name, reason in reasons.items():
+            if reason:
+                self.note(f"left out column {name!r} ({reason}); name it to use it")
+        return [name for name in names if not reasons.get(name)]
+
+    def values(self, name: str) -> Any:
+        column = self.columns[name]
+        if name in self._categorical or (self._takes_labels and column.holds_labels):
+            return column.labels(as_written=name in self._categorical)
+        if not column.words:
+            return column.numbers
+        if name in self._chosen_outputs:
+            return self._output_with_words(column)
+        if self._takes_labels and not hardly_repeats(column):
+            return column.only_numbers(f"give --categorical {shlex.quote(name)} if it holds labels")
+        return column.only_numbers(f"give --ignore {shlex.quote(name)} if it is not needed")
+
+    def _output_with_words(self, column: Column) -> Floats:
+        """A word among the --failure-codes goes to the library as a number that stands for it."""
+        words = dict.fromkeys(column.texts[row] for row in column.words)
+        if words.keys() <= set(self.options.failure_codes):
+            numbers = column.numbers.copy()
+            numbers[column.words] = _FAILURE_WORD
+            return numbers
+        way = f"give --failure-codes {shlex.join(words)} if that marks a failed run"
+        return column.only_numbers(way * (len(words) <= _MOST_FAILURE_WORDS))
+
+    @contextmanager
+    def failure_rule(self, frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        """The library's arguments on failed runs. A gap that it refuses is named by its line."""
+        given = self.options.failure_codes
+        codes: list[float | str] = [number(code, ".") for code in given if is_number(code, ".")]
+        if words := [code for code in given if not is_number(code, ".") and given != ["none"]]:
+            codes.append(_FAILURE_WORD)
+        if any(frame[name].dtype == "category" for name in self._chosen_outputs):
+            codes += words
+        try:
+            yield {
+                "drop_missing": self.options.drop_missing,
+                "failure_codes": codes if given else "auto",
+            }
+        except ValueError as error:
+            if DROP_ADVICE in str(error):
+                self.refuse_gaps(frame)
+            raise
+
+    def laws(self, inputs: list[str]) -> dict[str, Any]:
+        """SciPy distributions, by input."""
+        if self._bounds is None:
+            return {}
+        path = self.options.bounds
+        rows = {
+            name: row
+            for row, key in enumerate(self._bounds.names.texts)
+            for name in self.names.find([key], f"{self._bounds.names.place(row)}: the name")
+        }
+        if absent := [name for name in inputs if name not in rows]:
+            self.note(
+                f"{path} doesn't list {listing(absent, 12)}, so the sample stands for their laws"
+            )
+        return {n: self._bounds.law(rows[n], self.columns[n].numbers) for n in inputs if n in rows}

@@ -1,0 +1,105 @@
+"""The columns of a command's files, as one table of runs."""
+
+import shlex
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernsens._types import Indices
+from kernsens._validate import listing
+from kernsens.cli._messages import say
+from kernsens.cli.reading.column import Column, columns_of
+from kernsens.cli.reading.formats import read
+from kernsens.cli.reading.sheet import Sheet, Source
+from kernsens.cli.study.names import Names
+
+
+class Runs:
+    """With all that was said about them on the way."""
+
+    sheet: Sheet  # of the first file, by whose lines the runs are known
+    columns: dict[str, Column]
+
+    def __init__(self, options: Namespace, tables: Sequence[Path]) -> None:
+        self.options, self.notes = options, list[str]()
+        self._tables = tables
+        for path in options.reading.keys() - {None, *tables}:
+            raise ValueError(f"--for {path} names none of the tables, {listing(tables)}")
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+        say("note", message)
+
+    def read(self, path: Path, expected: Sequence[str], **settings: Any) -> Sheet:
+        """Options given after --for that file prevail over the `settings`."""
+        own = self.options.reading.get(path, {})
+        settings |= own | {"skip": {*settings.get("skip", ()), *own.get("skip", ())}}
+        sheet = read(Source(path, len(self._tables) == 1, expected, **settings))
+        for message in sheet.notes:
+            self.note(message)
+        return sheet
+
+    def read_runs(self, path: Path, expected: Sequence[str], prefix: str = "x") -> Sheet:
+        shared, verbatim = (
+            self.options.reading.get(None, {}),
+            getattr(self.options, "categorical", []),
+        )
+        return self.read(path, expected, prefix=prefix, verbatim=bool(verbatim), **shared)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.columns)
+
+    def values(self, name: str) -> Any:
+        return self.columns[name].only_numbers()
+
+    def frame(self, names: Sequence[str]) -> pd.DataFrame:
+        """Those columns, with NaN where a value is missing."""
+        return pd.DataFrame({name: self.values(name) for name in names}, copy=False)
+
+    def refuse_gaps(self, frame: pd.DataFrame) -> None:
+        """Raise for the first value that the `frame` lacks, naming its place in the file."""
+        for name, values in frame.items():
+            column, is_numeric = self.columns[str(name)], values.dtype.kind == "f"
+            missing = np.flatnonzero(~np.isfinite(values) if is_numeric else values.isna())
+            if len(missing) == len(frame):
+                raise ValueError(f"{column.place(0)}: every run lacks this value")
+            if len(missing):
+                count = f" (and in {len(missing) - 1} more runs)" * (len(missing) > 1)
+                way = "--drop-missing leaves out such runs"
+                if not is_numeric and (text := column.texts[missing[0]]):
+                    way += f", and --categorical {shlex.quote(str(name))} makes {text!r} a label"
+                raise ValueError(
+                    f"{column.place(missing[0])}: the value is missing or not finite{count}; {way}"
+                )
+
+    def note_left_out(self, rows: Indices, of_output: str = "") -> None:
+        if len(rows):
+            sheet, whose = self.sheet, f" for {of_output}" * bool(of_output)
+            self.note(
+                f"dropped {len(rows)} of {len(sheet.lines)} runs{whose}: "
+                f"{sheet.unit} {listing(sheet.lines[rows], 20)} of {sheet.source.path}"
+            )
+
+
+class Points(Runs):
+    """The file of `predict`."""
+
+    def __init__(self, options: Namespace, expected: Sequence[str]) -> None:
+        super().__init__(options, [options.file])
+        self.sheet = self.read_runs(options.file, expected)
+        self.columns = columns_of(self.sheet)
+
+    def complete(self, names: Sequence[str]) -> pd.DataFrame:
+        """Those columns at the points that have them all, indexed by line."""
+        frame = self.frame(names)
+        whole = np.isfinite(frame.to_numpy()).all(axis=1)
+        if not (self.options.drop_missing and whole.any()):
+            self.refuse_gaps(frame)
+        self.note_left_out(np.flatnonzero(~whole))
+        return frame.set_axis(self.sheet.lines).iloc[np.flatnonzero(whole)]
