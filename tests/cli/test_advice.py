@@ -33,7 +33,8 @@ BOUNDED, PREDICT = f"{ONE} --bounds bounds.csv", "predict model.npz X.csv"
 CASES = [
     (ONE, "runs.csv", text(RUNS, 5, "0.1,failed,0.2"), 2),
     (ONE, "runs.csv", text(RUNS, 5, "0.1,,0.2"), 1),
-    (ONE, "runs.csv", text(RUNS, 5, "0.1,1,2,3"), 1),
+    (ONE, "runs.csv", text(RUNS, 5, "0.1,1,2,3") + "1,2,3,4", 1),
+    (ONE, "runs.csv", text(RUNS, decimal=",").replace('"', ""), 0),
     (ONE, "runs.csv", text(RUNS, 5, '0.1,"1,2'), 1),
     (ONE, "runs.csv", text(RUNS, 5, "0.1 1", sep=" "), 1),
     (ONE, "runs.csv", text(RUNS) + "Mean,0.5,0.5", 1),

@@ -209,6 +209,7 @@ def test_labels_of_runs_are_left_out_with_a_note(kernsens):
     run = screen(kernsens, extra.to_csv(index=False))
     assert_clean(run)
     assert all(f"left out column {name!r}" in run.err for name in ("step", "folder", "blank"))
+    assert re.findall(r"'(\w+)'.*name it to use it", run.err) == ["step"]
     assert screen(kernsens, extra.to_csv(index=False), "-x", "step", "l*").json["names"] == [
         "step",
         "length",

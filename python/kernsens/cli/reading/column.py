@@ -18,7 +18,6 @@ from kernsens.cli.reading.cells import MISSING_LABEL, MISSING_NUMBER, clean, fol
 from kernsens.cli.reading.sheet import Sheet
 
 _QUANTITY = re.compile(r"[+-]?\d*[.,]\d+ ?\D+")  # a number with its unit
-_MOST_SKIPPED = 10  # lines that a message offers to pass over
 
 
 @dataclass(frozen=True)
@@ -98,9 +97,8 @@ class Column:
         return pd.Series(self.texts, dtype="category").cat.set_categories(levels)
 
     def _fault(self, rows: list[int], fault: str, otherwise: str) -> ValueError:
-        skip = self.sheet.source.skipping(*self.sheet.lines[rows])
-        few = len(rows) <= min(_MOST_SKIPPED, len(self.cells) // 2)
-        ways = ", or ".join(filter(None, ["mend it", skip * few, otherwise]))
+        ways = self.sheet.source.mending(self.sheet.lines[rows].tolist(), len(self.cells))
+        ways += f", or {otherwise}" * bool(otherwise)
         return ValueError(f"{self.place(rows[0])}: {self.texts[rows[0]]!r} {fault}; {ways}")
 
 

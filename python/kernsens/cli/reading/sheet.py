@@ -11,6 +11,8 @@ import pyarrow as pa
 from kernsens._types import Indices
 from kernsens._validate import listing
 
+_FEW = 10
+
 
 @dataclass(frozen=True)
 class Source:
@@ -32,8 +34,10 @@ class Source:
         scope = "" if self.alone else f"--for {shlex.quote(str(self.path))} "
         return " or ".join(scope + choice for choice in choices)
 
-    def skipping(self, *lines: int) -> str:
-        return f"pass over it with {self.option('--skip ' + ','.join(map(str, lines)))}"
+    def mending(self, lines: Sequence[int], runs: int) -> str:
+        """Advice on faulty lines, which may be passed over if they are few among the `runs`."""
+        skip = self.option(f"--skip {','.join(map(str, lines))}")
+        return "mend it" + f", or pass over it with {skip}" * (len(lines) <= min(_FEW, runs // 2))
 
 
 @dataclass(frozen=True)

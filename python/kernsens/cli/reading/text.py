@@ -48,7 +48,8 @@ def read_text(text: Iterable[str], source: Source, unit: str = "line") -> Sheet:
     common = next((table.schema for table in tables if table.schema != typed), typed)
     table = pa.concat_tables(t if t.schema == common else t.cast(common) for t in tables)
     if _SUMMARY.fullmatch(last := str(table[0][-1])) and table[0].to_pylist().count(last) == 1:
-        raise ValueError(f"{unit} {kept[-1]} looks like a summary; {source.skipping(kept[-1])}")
+        way = source.option(f"--skip {kept[-1]}")
+        raise ValueError(f"{unit} {kept[-1]} looks like a summary; pass over it with {way}")
 
     path, notes = source.path, []
     if others := listing(sorted(passed - {header.line})):
@@ -67,12 +68,14 @@ def _table(runs: grammar.Lines, separator: str, typed: pa.Schema, source: Source
     if separator != grammar.WHITESPACE and '"' not in content:
         with suppress(pa.ArrowInvalid):  # a ragged line, or a word among numbers
             return _parsed(content, separator, typed)
-    aligned = []
+    aligned, faults = [], {}
     for n, line in runs.items():
         try:
             aligned.append(grammar.aligned(line, separator, len(typed)))
         except ValueError as fault:
-            raise ValueError(f"line {n} {fault}; mend it, or {source.skipping(n)}") from None
+            faults[n] = fault
+    for n, first_fault in faults.items():
+        raise ValueError(f"line {n} {first_fault}; {source.mending(list(faults), len(runs))}")
     texts = pa.schema(dict.fromkeys(typed.names, pa.string()))
     return _parsed("\n".join(aligned), separator.replace(grammar.WHITESPACE, "\t"), texts)
 

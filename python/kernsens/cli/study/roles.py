@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kernsens._failures import DROP_ADVICE
@@ -109,7 +110,8 @@ class Study(Runs):
             reasons[self._run_column] = "it joins the two files"
         for name, reason in reasons.items():
             if reason:
-                self.note(f"left out column {name!r} ({reason}); name it to use it")
+                way = "; name it to use it" * bool(np.isfinite(self.columns[name].numbers).all())
+                self.note(f"left out column {name!r} ({reason}){way}")
         return [name for name in names if not reasons.get(name)]
 
     def values(self, name: str) -> Any:
