@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 import kernsens as ks
-from kernsens.testfunctions import borehole, ishigami
+from kernsens.testfunctions import borehole, ishigami, piston, sobol_g
 from markdown_tables import markdown_table
 
 LEVELS = np.array([0.05, 1e-3])
@@ -30,8 +30,18 @@ MODELS = {
     "Ishigami": lambda U: ishigami(np.pi * (2 * U[:, :3] - 1)),
     "linear": lambda U: U[:, :3] @ [1, 0.7, 0.5],
     "exponential": lambda U: np.exp(U[:, :3] @ [2, 2, 1]),
-    "borehole": lambda U: borehole(borehole.bounds[0] + np.ptp(borehole.bounds, axis=0) * U[:, :8]),
+    "borehole": lambda U: on_unit_cube(borehole, U),
+    "piston": lambda U: on_unit_cube(piston, U),
+    "Sobol' g": lambda U: on_unit_cube(sobol_g, U),
+    "kink": lambda U: np.maximum(U[:, 0] + 0.6 * U[:, 1] - 0.8, 0) + 0.1 * U[:, 2],
 }
+SAMPLES = {10: 3000, 100: 1000}  # by the number of inputs
+SETTINGS = (300, 10), (1000, 10), (1000, 100)
+
+
+def on_unit_cube(model, U):
+    low, high = model.bounds
+    return model(low + (high - low) * U[:, : len(low)])
 
 
 def ratios(pvalues):
@@ -78,13 +88,14 @@ def power(model, n, method, test):
 
 
 def coverage(model, n, d):
+    """The first 8 inputs may have an effect, and the others have none."""
     rng, covered = np.random.default_rng(n), []
-    U = rng.random((300_000, 8))
+    U = rng.random((500_000, 8))
     large = ks.hsic_anova(U, MODELS[model](U), test=None, stderr=False, workers=1)
     truth = np.pad([large.first_order, large.total_order], ((0, 0), (0, d - 8)))
-    for _ in range(1000):
+    for _ in range(SAMPLES[d]):
         U = rng.random((n, d))
-        r = ks.hsic_anova(U, MODELS[model](U), test=None, workers=1)
+        r = ks.hsic_anova(U, MODELS[model](U), test=None, check_independence=False, workers=1)
         errors = np.abs([r.first_order, r.total_order] - truth)
         covered.append(errors <= 1.96 * np.array([r.first_order_stderr, r.total_order_stderr]))
     rates = np.mean(covered, axis=0)
@@ -141,7 +152,9 @@ def powers(pool):
 
 
 def coverages(pool):
-    cases = [(model, n, d) for model in MODELS for n, d in ((300, 10), (1000, 10), (1000, 100))]
+    models = list(MODELS)
+    cases = [(model, n, d) for model in models[:4] for n, d in SETTINGS]
+    cases += [(model, 500, 10) for model in models[4:]]
     rows = [[*case, *row] for case, row in zip(cases, each(pool, coverage, cases), strict=True)]
     show(
         "coverage", ["model", "n", "d", "indices of 0.02 or more", "unused inputs, at least"], rows

@@ -126,3 +126,31 @@ def anova(ks_, L, estimator="u"):
     first = [hsic(k, L, estimator) for k in ks_]
     rest = [hsic(np.delete(ones, i, axis=0).prod(axis=0), L, estimator) for i in range(len(ks_))]
     return np.array(first) / joint, 1 - np.array(rest) / joint, joint
+
+
+def index_matrices(ks_, L):
+    """For each first-order index S, then each total, the kernel A − S (P − 1) over the joint."""
+    first, total, joint = anova(ks_, L)
+    ones = 1 + np.array(ks_)
+    P = ones.prod(axis=0)
+    terms = [*ks_, *(P - np.delete(ones, i, axis=0).prod(axis=0) for i in range(len(ks_)))]
+    return np.array([A - S * (P - 1) for A, S in zip(terms, [*first, *total], strict=True)]) / joint
+
+
+def fixed_influence(ks_, L):
+    """(indices, runs): of each run on the indices, if the kernels didn't depend on the sample."""
+    return 2 * (index_matrices(ks_, L) * centred(L, "u")).sum(axis=2) / (len(L) - 3)
+
+
+def fitted_influence(matrices, n, step=1e-6):
+    """The rest: what a little more weight on a run does through the k_i, L = matrices(weights)."""
+
+    def indices(run, extra):
+        weights = (1 - extra) / n + extra * (np.arange(n) == run)
+        return np.concatenate(anova(*matrices(weights))[:2])
+
+    return np.transpose([indices(run, step) - indices(run, -step) for run in range(n)]) / (2 * step)
+
+
+def weighted_ranks(x, weights):
+    return (1 + np.sign(x[:, None] - x)) / 2 @ weights

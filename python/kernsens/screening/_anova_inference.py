@@ -11,10 +11,19 @@ from kernsens._types import Floats, Indices
 from kernsens.screening._anova_sums import Sums, averaged, block_sums, permuted_totals
 from kernsens.screening._blocks import ALL_PAIRS_RUNS, Design
 from kernsens.screening._events import Events
+from kernsens.screening._influence import variance_ratios
 from kernsens.screening._marginal import NotFactorableError, analyse, summarise_for
 from kernsens.screening._permutation import Draws, Statistics
 from kernsens.screening._samples import Sample, restricted
 from kernsens.screening._significance import Test, marginal_pvalues
+from kernsens.screening._standard_errors import (
+    centring_bias,
+    column_spread,
+    remainder_variance,
+    skew_allowance,
+    split_spread,
+    subtraction_allowance,
+)
 from kernsens.screening._tails import (
     gamma_pvalues,
     needs_permutations,
@@ -72,8 +81,7 @@ class Analysis:
         if not self._exact_first:
             return hsic
         exact = self._marginal.hsic("u") / self._marginal.outputs.weight[:, None]
-        gain = exact - hsic[:, : self._d]
-        return hsic + np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
+        return hsic + _in_every_term(exact - hsic[:, : self._d])
 
     def pvalues(self) -> Floats:
         """First-order, then total."""
@@ -94,7 +102,7 @@ class Analysis:
         total, joint = sums.hsic[:, self._d : -1], sums.hsic[:, -1:]
         # Shuffling X_i leaves the mean of k_i times the sum of P₋ᵢ ∘ L̃, which is joint − total.
         statistic = total - self._off_diagonal_means() * (joint - total)
-        variance = 2 * self._input_energy * sums.energy[:, :-1] * (y.u_norm[:, None] > 0)
+        variance = 2 * self._input_energy * sums.energy[:, :-1]
         z = z_scores(statistic, variance)
         # The other inputs multiply the variance by their noise, but not that of the leading modes.
         noise = np.log1p(self._input_energy)
@@ -143,33 +151,34 @@ class Analysis:
         return means
 
     def standard_errors(self) -> Floats:
-        """Of the normalised indices S, from the terms A − S (P − 1) whose HSIC is zero.
-
-        The spread of the column sums estimates the variance of the Hoeffding projection plus twice
-        that of the degenerate remainder. Each part is then counted once, and neither below zero.
-        """
+        """Of the normalised indices: first-order, then total."""
         sums, d, hsic = self._sums, self._d, self.hsic()
+        assert sums.pilot is not None
         joint = np.where(hsic[:, -1:] > 0, hsic[:, -1:], np.nan)
         index = hsic[:, :-1] / joint
-        spread = sums.squares[:, :-1] - index * (
-            2 * sums.crossed[:, :-1] - index * sums.squares[:, -1:]
-        )
+        in_blocks, final = (terms / joint**2 for terms in self._remainders())
+        spread = column_spread(sums, index) / joint**2
+        spread *= variance_ratios(sums.pilot, self._plan, self._outputs, index)
+        projection, shown = split_spread(spread, remainder_variance(in_blocks, index))
+        remainder = shown * remainder_variance(final, index)
+        variance = projection + remainder + subtraction_allowance(projection, remainder)
+        variance += skew_allowance(index, projection + 2 * remainder, np.tile(final[:, :d], 2))
+        if self._estimator == "u":
+            variance += centring_bias(index, self._off_diagonal_means()) ** 2
+        return np.sqrt(variance)
 
-        def combined(terms: Floats) -> Floats:
-            own, whole = terms[:, :-1], terms[:, -1:]
-            return np.maximum(own * (1 - 2 * index) + index**2 * whole, 0)
-
-        size, n = self._plan.block_size, self._marginal.n
+    def _remainders(self) -> tuple[Floats, Floats]:
+        """The variance of each term beyond its projection: in the blocks, and in `hsic`."""
+        d, size, n = self._d, self._plan.block_size, self._marginal.n
         output_energy = self._marginal.outputs.u_norm[:, None] / (n * (n - 3))
         first = 2 * output_energy * self._input_energy / (self._plan.columns.n * (size - 3))
-        total = 2 * self._input_energy * sums.energy[:, :d]
-        degenerate = np.hstack([first, total, 2 * sums.energy[:, d:]])
-        projection = np.maximum(4 * spread - 2 * combined(degenerate), 0)
-        if self._exact_first:
-            gain = first * (1 - (size - 3) / (n - 3))
-            degenerate -= np.hstack([gain, gain, gain.sum(axis=1, keepdims=True)])
-        # A weak effect is nearly a square, whose estimated spread is smallest just when it is
-        # underestimated. This term, felt only there, keeps intervals from falling short.
-        skewed = np.minimum(projection, 2 * np.tile(degenerate[:, :d], 2) * (1 - index) ** 2)
-        errors: Floats = np.sqrt(projection + combined(degenerate) + skewed) / joint
-        return errors
+        total = 2 * self._input_energy * self._sums.energy[:, :d]
+        in_blocks = np.hstack([first, total, 2 * self._sums.energy[:, d:]])
+        if not self._exact_first:
+            return in_blocks, in_blocks
+        return in_blocks, in_blocks - _in_every_term(first * (1 - (size - 3) / (n - 3)))
+
+
+def _in_every_term(first: Floats) -> Floats:
+    """A first-order part belongs to its own term, to its input's total and to the joint."""
+    return np.hstack([first, first, first.sum(axis=1, keepdims=True)])

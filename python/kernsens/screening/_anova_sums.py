@@ -10,6 +10,7 @@ from kernsens._schedule import SERIAL, Scheduler
 from kernsens._types import Floats, Indices
 from kernsens.screening._blocks import Block
 from kernsens.screening._events import products_without
+from kernsens.screening._influence import Pilot, pilot_rows
 from kernsens.screening._moments import tiled_moments
 from kernsens.screening._pairwise import column_sums, pair_sums
 from kernsens.screening._permutation import Draws, over_draws
@@ -23,6 +24,7 @@ class Sums(NamedTuple):
     squares: Floats  # Σ r_b²
     crossed: Floats  # Σ r_b times the joint's r_b
     energy: Floats  # (outputs, d + 1): Σ B² over the divisor², for B = P₋ᵢ ∘ L̃, then (P − 1) ∘ L̃
+    pilot: Pilot | None  # only the first block's has runs
 
 
 def divisor(n: int, estimator: str) -> int:
@@ -36,25 +38,38 @@ def block_sums(block: Block, scheduler: Scheduler, estimator: str, detailed: boo
     diagonal = estimator == "v"
     if not detailed:
         hsic = pair_sums("anova", inputs, outputs, scheduler, diagonal=diagonal).T / scale
-        return Sums(hsic, *np.zeros((3, 0)))
+        unknown = np.zeros(0)
+        return Sums(hsic, unknown, unknown, unknown, None)
 
-    def reduce(columns: Floats) -> Floats:
+    rows = pilot_rows(block.inputs) if block.number == 0 else np.zeros(0, np.intp)
+    influence = np.empty((terms, outputs.count, len(rows)))
+
+    def reduce(columns: Floats, runs: slice) -> Floats:
         r = columns[:terms]
-        return np.concatenate([columns.sum(axis=2), np.vecdot(r, r), np.vecdot(r, r[-1])])
+        kept = slice(*rows.searchsorted((runs.start, runs.stop)))
+        influence[..., kept] = r[..., rows[kept] - runs.start]
+        return np.concatenate([np.vecdot(r, r), np.vecdot(r, r[-1]), columns.sum(axis=2)])
 
     panels = column_sums(
         "anova_squares", inputs, outputs, scheduler, diagonal=diagonal, reduce=reduce
     )
-    hsic, energy, squares, crossed = np.split(
-        np.sum(panels, axis=0).T, [terms, -2 * terms, -terms], 1
-    )
-    return Sums(hsic / scale, squares / scale**2, crossed / scale**2, energy / scale**2)
+    totals = np.sum(panels, axis=0).T
+    squares, crossed, hsic, energy = np.split(totals, [terms, 2 * terms, 3 * terms], axis=1)
+    influence *= 2 * inputs.n / scale
+    pilot = Pilot(block.inputs.take(rows), outputs.take(rows), influence.transpose(1, 0, 2))
+    return Sums(hsic / scale, squares / scale**2, crossed / scale**2, energy / scale**2, pilot)
 
 
 def averaged(blocks: list[Sums]) -> Sums:
     """Of the mean of the blocks' statistics."""
-    hsic, *quadratic = (np.sum(field, axis=0) for field in zip(*blocks, strict=True))
-    return Sums(hsic / len(blocks), *(field / len(blocks) ** 2 for field in quadratic))
+    count = len(blocks)
+    return Sums(
+        np.sum([block.hsic for block in blocks], axis=0) / count,
+        np.sum([block.squares for block in blocks], axis=0) / count**2,
+        np.sum([block.crossed for block in blocks], axis=0) / count**2,
+        np.sum([block.energy for block in blocks], axis=0) / count**2,
+        blocks[0].pilot,
+    )
 
 
 def permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws: Draws) -> Floats:

@@ -72,7 +72,7 @@ def sorted_row_means(kernel: Kernel, ascending: Floats) -> Floats:
 
 def tiled_moments(matrices: Matrices, scheduler: Scheduler) -> Moments:
     ones = Matrices.of(Form("nothing"), np.zeros((1, matrices.n)), 0.5)
-    panels = column_sums("squares", matrices, ones, scheduler, diagonal=True, reduce=np.asarray)
+    panels = column_sums("squares", matrices, ones, scheduler, diagonal=True)
     sums, squares = np.split(np.concatenate(panels, axis=-1)[:, 0], 2)
     return _centred(sums, squares.sum(axis=1), matrices.diagonals())
 
@@ -89,7 +89,7 @@ def factored_moments(factors: list[Floats]) -> Moments:
 def weighted_row_means(matrices: Matrices, p: Floats, scheduler: Scheduler) -> Floats:
     """K p, where p is positive; zero elsewhere."""
     outer = Matrices.of(Form("product"), p[None])
-    panels = column_sums("plain", matrices, outer, scheduler, diagonal=True, reduce=np.asarray)
+    panels = column_sums("plain", matrices, outer, scheduler, diagonal=True)
     sums = np.concatenate(panels, axis=-1)[:, 0]
     return np.divide(sums, p, out=np.zeros_like(sums), where=p > 1e-150)
 

@@ -41,9 +41,9 @@ def column_sums(
     scheduler: Scheduler,
     *,
     diagonal: bool,
-    reduce: Callable[[Floats], Floats],
+    reduce: Callable[[Floats, slice], Floats] = lambda sums, _: sums,
 ) -> list[Floats]:
-    """`reduce` of the (operands, outputs, b) sums over a, for one range of b after another."""
+    """reduce(the (operands, outputs, b) sums over a, b), for one range b after another."""
     return _panels(job, inputs, outputs, scheduler, diagonal, reduce)
 
 
@@ -53,7 +53,7 @@ def _panels(
     outputs: Matrices,
     scheduler: Scheduler,
     diagonal: bool,
-    reduce: Callable[[Floats], Floats] | None,
+    reduce: Callable[[Floats, slice], Floats] | None,
 ) -> list[Floats]:
     n, by_column = inputs.n, reduce is not None
     costs = inputs.seconds_per_entry, outputs.seconds_per_entry
@@ -77,9 +77,10 @@ def _panels(
 
     def collect(sums: Floats) -> None:
         unfinished.append(sums)
-        if len(unfinished) == len(panels[len(finished)][1]):
+        b, strips = panels[len(finished)]
+        if len(unfinished) == len(strips):
             panel = sum(unfinished[1:], unfinished[0])
-            finished.append(reduce(panel) if reduce else panel)
+            finished.append(reduce(panel, b) if reduce else panel)
             unfinished.clear()
 
     count = sum(len(strips) for _, strips in panels)
