@@ -47,6 +47,7 @@ def arguments(case):
 
 
 def assert_pvalues(actual, expected):
+    """Entry by entry, down to 1e-15: the stored values stop there, and smaller ones are 0."""
     np.testing.assert_allclose(actual, expected, rtol=1e-7, atol=1e-15)
 
 

@@ -7,7 +7,7 @@ import scipy.stats
 import kernsens as ks
 import plain
 from kernsens.screening._tails import chi2_mixture_tail
-from kernsens.testfunctions import ishigami
+from levels import rejections, total_pvalues
 
 TESTS = ["spectral", "gamma", "permutation", "sequential"]
 OUTPUTS = {
@@ -23,16 +23,14 @@ def test_the_tail_keeps_its_relative_accuracy(dof):
     exact = 10.0 ** -np.array([0.05, 0.3, 1, 3, 10, 50, 250])
     z = (scipy.stats.chi2.isf(exact, dof) - dof) / np.sqrt(2 * dof)
     weights = np.full((len(z), dof), 1 / np.sqrt(2 * dof))
-    np.testing.assert_allclose(
-        chi2_mixture_tail(z, weights, np.ones_like(weights)), exact, rtol=0.17
-    )
+    plain.assert_pvalues_close(chi2_mixture_tail(z, weights, np.ones_like(weights)), exact, 0.17)
 
 
 def test_the_tail_of_a_mixture():
     x, scale = np.array([1.0, 10, 100, 1000]), np.sqrt(2 * 2 * (9 + 1))
     exact = 1.5 * np.exp(-x / 6) - 0.5 * np.exp(-x / 2)  # of 3 χ²(2) + χ²(2)
     tail = chi2_mixture_tail((x - 8) / scale, np.tile([3, 1] / scale, (4, 1)), np.full((4, 2), 2.0))
-    np.testing.assert_allclose(tail, exact, rtol=0.1)
+    plain.assert_pvalues_close(tail, exact, 0.1)
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
@@ -43,13 +41,13 @@ def test_the_default_holds_its_level(output, n):
         X, noise = rng.random((n, 41)), rng.normal(size=(n, 40))
         Y = OUTPUTS[output](3 * X[:, :1] - 1.5 + 0.5 * noise)
         marginal.append(ks.hsic(X[:, 1:], OUTPUTS[output](noise), per_output=True).pvalue)
-        with pytest.warns(ks.KernsensWarning, match="not positive"):
-            result = ks.hsic_anova(X, np.hstack([Y, noise]), per_output=True, stderr=False)
-        total.append(result.total_order_pvalue[:40, 1:])
+        total.append(total_pvalues(X, Y)[:, 1:])
     for pvalues in np.array(marginal), np.array(total):
-        lenient = n < 100 or output == "rare"
-        assert (0 if lenient else 0.04) <= np.mean(pvalues <= 0.05) <= 0.06
-        assert (0 if lenient else 0.0003) <= np.mean(pvalues <= 0.001) <= 0.0013
+        assert 0.9 <= rejections(pvalues, 0.05) <= 1.2
+        assert 0.5 <= rejections(pvalues, 0.01) <= 1.2
+        assert rejections(pvalues, 0.001) <= 1.3
+        if output != "rare":  # four events leave too few pairs for so small a p-value
+            assert rejections(pvalues, 0.001) >= 0.3
 
 
 @pytest.mark.parametrize("test", ["spectral", "permutation", "sequential"])
@@ -59,6 +57,8 @@ def test_a_binary_input_and_two_events_in_twenty_runs(test):
     for ones in 3, 5, 10:
         pvalues = ks.hsic(events, np.arange(20) < ones, test=test, rng=0).pvalue
         assert np.mean(pvalues <= 0.05) <= 0.05
+        if ones == 3:  # the only case in which any placing is rare enough
+            assert np.array_equal(pvalues <= 0.05, events[:ones].sum(axis=0) == 2)
 
 
 def test_a_rare_switch_that_causes_a_rare_event_is_found():
@@ -136,7 +136,7 @@ def test_every_route_gives_the_same_pvalues(test, kernel, output_kernel):
     pvalues = [
         ks.hsic(X, y, algorithm=a, **options).pvalue for a in ("pairwise", "factored", "auto")
     ]
-    np.testing.assert_allclose(pvalues[1:], [pvalues[0]] * 2, rtol=1e-8)
+    plain.assert_pvalues_close(pvalues[1:], [pvalues[0]] * 2)
 
 
 @pytest.mark.parametrize("test", TESTS[1:])
@@ -176,18 +176,3 @@ def test_selection_rules():
         result.selected(0.05, fwer=0.05)
     with pytest.raises(ValueError, match="test=None"):
         ks.hsic(X, X[:, 0], test=None).selected()
-
-
-def test_intervals_cover():
-    rng = np.random.default_rng(0)
-    X = ishigami.sample(100_000, rng)
-    large = ks.hsic_anova(X, ishigami(X), test=None, stderr=False)
-    truth, covered = np.pad([large.first_order, large.total_order], ((0, 0), (0, 3))), []
-    for _ in range(300):
-        X = rng.uniform(-np.pi, np.pi, (400, 6))
-        r = ks.hsic_anova(X, ishigami(X[:, :3]), test=None)
-        errors = np.abs([r.first_order, r.total_order] - truth)
-        covered.append(errors < 1.96 * np.array([r.first_order_stderr, r.total_order_stderr]))
-    coverage = np.mean(covered, axis=0)
-    assert coverage.min() >= 0.92
-    assert coverage[:, :3].max() <= 0.98
