@@ -58,14 +58,15 @@ def test_a_rare_event_and_a_noisy_product_skew_the_rest_of_the_spectrum():
 def test_a_strong_input_does_not_hide_the_others(dependent):
     """A centred kernel is negative on average off its diagonal, which shifts their statistic."""
     rng, p = np.random.default_rng(1), []
+    kernels = [ks.Sobolev(weight=10)] + [ks.Sobolev()] * 8
     for _ in range(80):
         X = rng.random((200, 9))
         groups = {f"g{j}": [j, j + 4] for j in range(1, 5)} if dependent else None
         if dependent:
             X[:, 5:] = X[:, 1:5] + 0.1 * X[:, 5:]
-        found = total_pvalues(X, X[:, :1], groups=groups)
+        found = total_pvalues(X, X[:, :1], groups=groups, kernel=kernels)
         p.append(found[0, :-1] if dependent else found[0, 1:])
-    assert np.mean(p) == pytest.approx(0.5, abs=0.06)
+    assert np.mean(p) == pytest.approx(0.5, abs=0.04)
 
 
 @pytest.mark.parametrize("function", [ks.hsic, ks.hsic_anova])
