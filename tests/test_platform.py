@@ -169,12 +169,12 @@ print(ks.hsic(X, X, output_kernel=ks.Gaussian(5.0), workers=1).algorithm)
 
 def test_nothing_needs_what_windows_lacks():
     code = """
-import os, sys, numpy, scipy.linalg, scipy.special, threadpoolctl, concurrent.futures.thread
+import os, sys, types, numpy, scipy.linalg, scipy.special, threadpoolctl, concurrent.futures.thread
 for name in "register_at_fork", "sysconf", "sched_getaffinity":
     vars(os).pop(name, None)
 sys.modules["resource"] = None
 import kernsens
-sys.platform = "win32"
+kernsens._platform.sys = types.SimpleNamespace(platform="win32", maxsize=sys.maxsize)
 kernsens.hsic(range(30), range(30))
 print(kernsens._platform.memory_limit() > 2**30)
 """
