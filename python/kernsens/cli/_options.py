@@ -225,7 +225,7 @@ def _results(parser: argparse.ArgumentParser) -> None:
 def _running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--seed", type=int, default=0, metavar="N", help="default: 0, so that a command repeats")
-    add("--workers", type=int, metavar="N", help="threads (default: all cores)")
+    add("--workers", type=int, metavar="N", help="threads (default: the cores of this job)")
     add(
         "--progress",
         action=argparse.BooleanOptionalAction,
