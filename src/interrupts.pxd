@@ -18,6 +18,6 @@ cdef inline int count_work(Py_ssize_t* unchecked, Py_ssize_t work) except -1 nog
 
 cdef inline int check() except -1:
     """Running Python code also runs the handlers of pending signals."""
-    from kernsens._schedule import checkpoint
+    from kernsens._base.schedule import checkpoint
     checkpoint()
     return 0

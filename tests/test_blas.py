@@ -10,8 +10,8 @@ import pytest
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS)
 import threadpoolctl
 
-from kernsens import _blas
-from kernsens._blas import serial_blas
+from kernsens._base import blas
+from kernsens._base.blas import serial_blas
 
 pytestmark = pytest.mark.host
 
@@ -106,6 +106,6 @@ def test_a_blas_that_threadpoolctl_cannot_see_is_left_alone(found, monkeypatch):
     controller = threadpoolctl.ThreadpoolController
     nothing = controller().select(internal_api="accelerate")
     monkeypatch.setattr(controller, "select", lambda self, **_: nothing)
-    monkeypatch.setattr(_blas, "_libraries", _blas._libraries.__wrapped__)
+    monkeypatch.setattr(blas, "_libraries", blas._libraries.__wrapped__)
     with serial_blas():
         assert blas_threads() == found

@@ -12,7 +12,7 @@ import pytest
 
 import kernsens as ks
 from calls import G, X, y
-from kernsens import _interruptible, _schedule
+from kernsens._base import interruptible, schedule
 from kernsens._loops import moments, quadrants, sweeps
 from plain import assert_close
 
@@ -29,13 +29,13 @@ def interrupt():
 def test_one_sweep_of_skewed_data_can_be_stopped(table, monkeypatch):
     x, runs = np.sort(np.random.default_rng(0).lognormal(sigma=4, size=50_000)), np.arange(50_000)
     factor = sweeps.make_factor(sweeps.LAYOUTS["bumps"], x, runs, x, None)
-    monkeypatch.setattr(_schedule, "checkpoint", interrupt)
+    monkeypatch.setattr(schedule, "checkpoint", interrupt)
     with pytest.raises(KeyboardInterrupt):
         sweeps.sweep(x[None], runs[None], x[None], 1.0, table, factor)
 
 
 def test_the_other_loops_over_sorted_values_can_be_stopped(monkeypatch):
-    monkeypatch.setattr(_schedule, "checkpoint", interrupt)
+    monkeypatch.setattr(schedule, "checkpoint", interrupt)
     x, table = np.arange(200_000.0), np.ones((20, 20))
     for loop in (
         lambda: moments.gaussian(x[None]),
@@ -83,30 +83,30 @@ def test_steps_and_child_processes_change_no_result(method, monkeypatch):
 
     expected = eigenvalues()
     with monkeypatch.context() as patch:
-        patch.setattr(_interruptible, "_STEP_SECONDS", 1e-9)
+        patch.setattr(interruptible, "_STEP_SECONDS", 1e-9)
         assert_close(eigenvalues(), expected, 1e-9)
-    monkeypatch.setattr(_interruptible, "_LONGEST_CALL_SECONDS", 0)
+    monkeypatch.setattr(interruptible, "_LONGEST_CALL_SECONDS", 0)
     assert_close(eigenvalues(), expected, 1e-9)
 
 
 def test_products_in_steps(monkeypatch):
-    monkeypatch.setattr(_interruptible, "_STEP_SECONDS", 2e-5)
+    monkeypatch.setattr(interruptible, "_STEP_SECONDS", 2e-5)
     rows = np.random.default_rng(0).standard_normal((2, 5000, 23))
-    assert_close(_interruptible.squares(rows), rows.mT @ rows)
-    assert_close(_interruptible.squares(rows[0]), rows[0].T @ rows[0])
-    assert_close(_interruptible.product(rows[0], rows[1, :23]), rows[0] @ rows[1, :23])
+    assert_close(interruptible.squares(rows), rows.mT @ rows)
+    assert_close(interruptible.squares(rows[0]), rows[0].T @ rows[0])
+    assert_close(interruptible.product(rows[0], rows[1, :23]), rows[0] @ rows[1, :23])
 
 
 @pytest.mark.process
 def test_a_child_process_reports_errors_and_its_death():
     with pytest.raises(np.linalg.LinAlgError, match="Singular"):
-        _interruptible.call(np.linalg.inv, np.zeros((2, 2)), multiply_adds=LONG)
+        interruptible.call(np.linalg.inv, np.zeros((2, 2)), multiply_adds=LONG)
     with pytest.raises(ChildProcessError, match="status 9"):
-        _interruptible.call(os._exit, 9, multiply_adds=LONG)
+        interruptible.call(os._exit, 9, multiply_adds=LONG)
 
 
 @pytest.mark.process
 def test_a_host_application_is_never_started_as_a_child(monkeypatch):
-    assert _interruptible.call(os.getpid, multiply_adds=LONG) != os.getpid()
+    assert interruptible.call(os.getpid, multiply_adds=LONG) != os.getpid()
     monkeypatch.setattr(sys, "executable", "/opt/solver/bin/solver")
-    assert _interruptible.call(os.getpid, multiply_adds=LONG) == os.getpid()
+    assert interruptible.call(os.getpid, multiply_adds=LONG) == os.getpid()

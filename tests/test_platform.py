@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import kernsens as ks
-from kernsens import _platform
-from kernsens._platform import memory_limit, usable_cores
-from kernsens._schedule import Scheduler
+from kernsens._base import platform as _platform
+from kernsens._base.platform import memory_limit, usable_cores
+from kernsens._base.schedule import Scheduler
 
 pytestmark = pytest.mark.host
 
@@ -174,8 +174,8 @@ for name in "register_at_fork", "sysconf", "sched_getaffinity":
     vars(os).pop(name, None)
 sys.modules["resource"] = None
 import kernsens
-kernsens._platform.sys = types.SimpleNamespace(platform="win32", maxsize=sys.maxsize)
+kernsens._base.platform.sys = types.SimpleNamespace(platform="win32", maxsize=sys.maxsize)
 kernsens.hsic(range(30), range(30))
-print(kernsens._platform.memory_limit() > 2**30)
+print(kernsens._base.platform.memory_limit() > 2**30)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True\n"

@@ -16,8 +16,8 @@ import threadpoolctl
 
 import kernsens as ks
 from calls import CALLS, X, same_bits, y
-from kernsens import _progress
-from kernsens._schedule import Scheduler, checkpoint
+from kernsens._base import progress as _progress
+from kernsens._base.schedule import Scheduler, checkpoint
 
 
 @cache

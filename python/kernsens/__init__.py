@@ -3,9 +3,9 @@
 from importlib.resources import files
 
 from kernsens import testfunctions
-from kernsens._gram import gram
-from kernsens._spectrum import KernelSpectrum, kernel_spectrum
-from kernsens._validate import KernsensWarning
+from kernsens._base.validate import KernsensWarning
+from kernsens.kernel_analysis.gram import gram
+from kernsens.kernel_analysis.spectrum import KernelSpectrum, kernel_spectrum
 from kernsens.kernels import (
     Categorical,
     Distance,
@@ -17,12 +17,13 @@ from kernsens.kernels import (
     RationalQuadratic,
     Sobolev,
 )
-from kernsens.screening._anova import hsic_anova
-from kernsens.screening._decomposition import hsic_interactions, hsic_shapley
-from kernsens.screening._hsic import hsic
-from kernsens.screening._independence import DependentInputsError
-from kernsens.screening._modes import dependence_spectrum
-from kernsens.screening._targets import Exceedance
+from kernsens.models.surface import rrmse
+from kernsens.screening.anova import hsic_anova
+from kernsens.screening.decomposition import hsic_interactions, hsic_shapley
+from kernsens.screening.hsic import hsic
+from kernsens.screening.inputs.independence import DependentInputsError
+from kernsens.screening.inputs.targets import Exceedance
+from kernsens.screening.modes import dependence_spectrum
 from kernsens.screening.results import (
     ANOVAResult,
     DependenceSpectrum,
@@ -30,13 +31,12 @@ from kernsens.screening.results import (
     InteractionResult,
     ShapleyResult,
 )
-from kernsens.subspaces._differences import finite_difference
-from kernsens.subspaces._fourier import FourierFeatures
-from kernsens.subspaces._linear import active_subspace
-from kernsens.subspaces._nonlinear import nonlinear_active_subspace
-from kernsens.subspaces._storage import load
-from kernsens.subspaces._surface import rrmse
+from kernsens.subspaces.differences import finite_difference
+from kernsens.subspaces.fourier import FourierFeatures
+from kernsens.subspaces.linear import active_subspace
+from kernsens.subspaces.nonlinear import nonlinear_active_subspace
 from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace
+from kernsens.subspaces.storage import load
 
 __version__ = "0.1.0"
 

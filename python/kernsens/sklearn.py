@@ -25,15 +25,15 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import kernsens as ks
-from kernsens._failures import FailureCodes
-from kernsens._frames import labelled_columns, require_same_order
-from kernsens._laws import Marginals
-from kernsens._standardise import Kernels
-from kernsens._types import Data, Floats, Workers
-from kernsens._validate import choice
-from kernsens.subspaces._domain import Bounds
-from kernsens.subspaces._fourier import Measure
-from kernsens.subspaces._surface import Regressor
+from kernsens._base.types import Data, Floats, Workers
+from kernsens._base.validate import choice
+from kernsens.kernels.columns import Kernels
+from kernsens.models.surface import Regressor
+from kernsens.runs.failures import FailureCodes
+from kernsens.runs.frames import labelled_columns, require_same_order
+from kernsens.runs.laws import Marginals
+from kernsens.subspaces.domain import Bounds
+from kernsens.subspaces.fourier import Measure
 
 __all__ = ["ActiveSubspaceRegressor", "HSICSelector", "NonlinearActiveSubspaceRegressor"]
 

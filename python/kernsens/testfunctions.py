@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernsens._table import as_table
-from kernsens._types import Data, Floats, Seed
-from kernsens._validate import integer
+from kernsens._base.types import Data, Floats, Seed
+from kernsens._base.validate import integer
+from kernsens.runs.table import as_table
 
 __all__ = ["Model", "borehole", "ishigami", "log", "parabola", "piston", "sobol_g"]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernsens._files import atomic_write
+from kernsens._base.files import atomic_write
 
 pytestmark = pytest.mark.host
 

@@ -8,7 +8,7 @@ import scipy.stats
 
 import kernsens as ks
 import plain
-from kernsens.screening._tails import chi2_mixture_tail, gamma_pvalues
+from kernsens.screening.inference.tails import chi2_mixture_tail, gamma_pvalues
 from levels import rejections, total_pvalues
 
 

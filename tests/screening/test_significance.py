@@ -6,7 +6,7 @@ import scipy.stats
 
 import kernsens as ks
 import plain
-from kernsens.screening._tails import chi2_mixture_tail
+from kernsens.screening.inference.tails import chi2_mixture_tail
 from levels import rejections, total_pvalues
 
 TESTS = ["spectral", "gamma", "permutation", "sequential"]

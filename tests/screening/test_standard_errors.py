@@ -7,8 +7,8 @@ import scipy.stats
 
 import kernsens as ks
 import plain
-from kernsens.screening import _anova_inference
-from kernsens.screening._standard_errors import skew_allowance
+from kernsens.screening.inference import total_order as _anova_inference
+from kernsens.screening.inference.standard_errors import skew_allowance
 from kernsens.testfunctions import borehole, ishigami
 
 

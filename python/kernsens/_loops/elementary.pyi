@@ -1,3 +1,3 @@
-from kernsens._types import Floats
+from kernsens._base.types import Floats
 
 def evaluate(x: Floats, out: Floats) -> None: ...

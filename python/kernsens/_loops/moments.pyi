@@ -1,4 +1,4 @@
-from kernsens._types import Floats
+from kernsens._base.types import Floats
 
 def running(
     ascending: Floats, rate: float, table: Floats, squared_table: Floats

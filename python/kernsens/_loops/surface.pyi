@@ -1,4 +1,4 @@
-from kernsens._types import Floats
+from kernsens._base.types import Floats
 
 def mean(
     x: Floats,

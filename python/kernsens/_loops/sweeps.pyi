@@ -1,4 +1,4 @@
-from kernsens._types import Floats, Indices
+from kernsens._base.types import Floats, Indices
 
 LAYOUTS: dict[str, int]
 

@@ -3,7 +3,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kernsens._types import Floats, Indices
+from kernsens._base.types import Floats, Indices
 
 _Packed: TypeAlias = tuple[NDArray[np.void], Indices, Floats, Floats]
 

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from kernsens.cli._messages import say
-from kernsens.cli._options import parse
+from kernsens.cli.messages import say
+from kernsens.cli.options import parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

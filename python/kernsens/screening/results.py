@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernsens._result import Columns, Result
-from kernsens._types import Floats, Indices
-from kernsens._validate import positive
+from kernsens._base.result import Columns, Result
+from kernsens._base.types import Floats, Indices
+from kernsens._base.validate import positive
 from kernsens.kernels import Kernel
-from kernsens.screening._targets import Exceedance
+from kernsens.screening.inputs.targets import Exceedance
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,16 +10,16 @@ from typing import Any, Literal, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernsens._result import Columns, Result, plain
-from kernsens._schedule import Scheduler, checkpoint, spans
-from kernsens._table import Table
-from kernsens._types import Data, Floats, Indices, Progress, Seed, Workers
-from kernsens._validate import floats, integer, refuse_gaps, require_memory
-from kernsens.subspaces._domain import BLOCK_VALUES, Domain
-from kernsens.subspaces._fourier import FourierFeatures
-from kernsens.subspaces._gaussian_process import GaussianProcess
-from kernsens.subspaces._slices import slice_points
-from kernsens.subspaces._surface import Lazy, Surface
+from kernsens._base.result import Columns, Result, plain
+from kernsens._base.schedule import Scheduler, checkpoint, spans
+from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
+from kernsens._base.validate import floats, integer, refuse_gaps, require_memory
+from kernsens.models.gaussian_process import GaussianProcess
+from kernsens.models.surface import Lazy, Surface
+from kernsens.runs.table import Table
+from kernsens.subspaces.domain import BLOCK_VALUES, Domain
+from kernsens.subspaces.fourier import FourierFeatures
+from kernsens.subspaces.slices import slice_points
 
 FEWEST_SURFACE_RUNS = 3
 
@@ -155,7 +155,7 @@ class Subspace(Result):
 
         With `runs=True` it also holds the active variables and outputs of all runs, for plots.
         """
-        from kernsens.subspaces._storage import save
+        from kernsens.subspaces.storage import save
 
         save(self, path, runs)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 import kernsens as ks
-from kernsens._result import text_table
+from kernsens._base.result import text_table
 from kernsens.cli.commands import screen
 from kernsens.testfunctions import ishigami, piston
 

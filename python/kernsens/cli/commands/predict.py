@@ -5,8 +5,8 @@ from argparse import Namespace
 import numpy as np
 
 import kernsens as ks
-from kernsens._result import Columns, plain
-from kernsens._validate import listing, suggestion
+from kernsens._base.result import Columns, plain
+from kernsens._base.validate import listing, suggestion
 from kernsens.cli.commands import reduce
 from kernsens.cli.reading.header import is_numbering
 from kernsens.cli.report.findings import Findings, check_destinations, deliver

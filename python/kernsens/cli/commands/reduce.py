@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import kernsens as ks
-from kernsens._validate import listing
+from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import folded, without_unit
 from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
 from kernsens.cli.study.roles import Study

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import kernsens as ks
-from kernsens._types import Data
-from kernsens._validate import listing, positive
-from kernsens.cli._options import KERNELS
+from kernsens._base.types import Data
+from kernsens._base.validate import listing, positive
+from kernsens.cli.options import KERNELS
 from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
 from kernsens.cli.study.roles import Study
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kernsens._types import Floats
+from kernsens._base.types import Floats
 from kernsens.cli.reading.cells import MISSING_LABEL, MISSING_NUMBER, clean, folded, number
 from kernsens.cli.reading.sheet import Sheet
 

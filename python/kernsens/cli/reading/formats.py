@@ -12,7 +12,7 @@ import pyarrow as pa
 import scipy
 from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
-from kernsens._validate import listing
+from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import clean
 from kernsens.cli.reading.sheet import Sheet, Source, distinct
 from kernsens.cli.reading.text import read_text

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from kernsens._types import Indices
-from kernsens._validate import listing
+from kernsens._base.types import Indices
+from kernsens._base.validate import listing
 
 _FEW = 10
 

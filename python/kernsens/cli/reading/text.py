@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from kernsens._validate import listing
+from kernsens._base.validate import listing
 from kernsens.cli.reading import lines as grammar
 from kernsens.cli.reading.cells import decimal_mark, is_number
 from kernsens.cli.reading.header import Head

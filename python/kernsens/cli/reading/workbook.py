@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from kernsens._validate import listing, suggestion
+from kernsens._base.validate import listing, suggestion
 from kernsens.cli.reading.cells import clean, decimal_mark, is_number
 from kernsens.cli.reading.sheet import Sheet, Source
 from kernsens.cli.reading.text import read_text

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernsens._files import atomic_write, require_writable
-from kernsens._result import Columns, plain, printable, text_table
+from kernsens._base.files import atomic_write, require_writable
+from kernsens._base.result import Columns, plain, printable, text_table
 
 Plot = tuple[
     str, Callable[[Any, Any], object]

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import kernsens
 from kernsens import plot
-from kernsens._result import html_table, printable
+from kernsens._base.result import html_table, printable
 from kernsens.cli.report.findings import Findings, Plot
 
 _MOST_ROWS = 5000

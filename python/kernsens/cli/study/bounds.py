@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import scipy
 
-from kernsens._types import Floats
-from kernsens._validate import choice
+from kernsens._base.types import Floats
+from kernsens._base.validate import choice
 from kernsens.cli.reading.cells import folded, without_unit
 from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.reading.sheet import Sheet
-from kernsens.subspaces._domain import LAWS
+from kernsens.subspaces.domain import LAWS
 
 _HEADINGS = {
     "name": ("name", "names", "input", "parameter", "variable", "factor"),

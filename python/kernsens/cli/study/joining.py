@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kernsens._types import Indices
-from kernsens._validate import listing
+from kernsens._base.types import Indices
+from kernsens._base.validate import listing
 from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.reading.header import is_numbering
 from kernsens.cli.reading.sheet import Sheet

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from kernsens._validate import listing, suggestion
+from kernsens._base.validate import listing, suggestion
 from kernsens.cli.reading.cells import clean, folded, without_unit
 
 

@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kernsens._failures import DROP_ADVICE
-from kernsens._types import Floats
-from kernsens._validate import listing
+from kernsens._base.types import Floats
+from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import is_number, number
 from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.study.bookkeeping import hardly_repeats, why_left_out
@@ -22,6 +21,7 @@ from kernsens.cli.study.bounds import HEADINGS, Bounds
 from kernsens.cli.study.joining import join
 from kernsens.cli.study.names import Names
 from kernsens.cli.study.runs import Runs
+from kernsens.runs.failures import DROP_ADVICE
 
 _FAILURE_WORD = -sys.float_info.max
 _MOST_FAILURE_WORDS = 3  # that a message offers as codes

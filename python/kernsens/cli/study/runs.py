@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kernsens._types import Indices
-from kernsens._validate import listing
-from kernsens.cli._messages import say
+from kernsens._base.types import Indices
+from kernsens._base.validate import listing
+from kernsens.cli.messages import say
 from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.reading.formats import read
 from kernsens.cli.reading.sheet import Sheet, Source

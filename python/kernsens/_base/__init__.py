@@ -1,0 +1,1 @@
+"""What every storey uses: validation, the scheduler, results, files and the platform."""

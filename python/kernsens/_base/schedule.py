@@ -1,0 +1,181 @@
+"""Runs pure tasks inline, on threads made for the call, or on the user's executor.
+
+Callers cut their work into tasks by the problem's size alone and combine the results in task
+order, so that every choice of `workers` gives the same bits. No thread outlives a call, which is
+what makes fork safe.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
+from copy import deepcopy
+from itertools import starmap
+from typing import Any, TypeVar
+
+import numpy as np
+
+from kernsens._base.blas import serial_blas
+from kernsens._base.platform import memory_limit, usable_cores
+from kernsens._base.progress import reporter
+from kernsens._base.types import Floats, Progress, Workers
+from kernsens._base.validate import integer
+
+T = TypeVar("T")
+
+_INLINE_SECONDS = 1e-3  # below this, starting threads costs more than they save
+_EXECUTOR_WINDOW = 256  # tasks in flight on an executor, whose size we can't ask
+_thread = threading.local()
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` items that cover range(total)."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def checkpoint() -> None:
+    """Called between the steps of a long task: abandons it if the caller has stopped."""
+    stopped = getattr(_thread, "stopped", None)
+    if stopped is not None and stopped.is_set():
+        raise CancelledError
+
+
+class Scheduler:
+    """The `workers` and `progress` arguments of one call."""
+
+    def __init__(self, workers: Workers = 1, progress: Progress = False) -> None:
+        if not (progress is None or isinstance(progress, bool) or callable(progress)):
+            raise TypeError(f"progress must be True, False, None or a function; got {progress!r}")
+        self._progress = progress
+        self._workers: int | Executor
+        if isinstance(workers, Executor):
+            self._workers = workers
+        elif workers is None or workers == -1:
+            self._workers = usable_cores()
+        else:
+            self._workers = integer("workers", workers)
+
+    def map(
+        self,
+        function: Callable[..., T],
+        tasks: Iterable[tuple[Any, ...]],
+        *,
+        count: int,
+        seconds: float,
+        label: str,
+        blas: bool = False,
+        task_bytes: int = 0,
+    ) -> list[T]:
+        """[function(*task) for task in tasks]; see `each` for the options."""
+        results: list[T] = []
+        options: dict[str, Any] = {"count": count, "seconds": seconds, "label": label}
+        self.each(function, tasks, results.append, blas=blas, task_bytes=task_bytes, **options)
+        return results
+
+    def fill(
+        self,
+        out: Floats,
+        function: Callable[..., object],
+        strips: list[slice],
+        task: Callable[[slice], tuple[Any, ...]],
+        *,
+        seconds: float,
+        label: str,
+        blas: bool = False,
+    ) -> None:
+        """Call function(out[strip], *task(strip)) for each strip of rows.
+
+        An executor may not share our memory, so it fills blank strips and sends them back.
+        """
+        options: dict[str, Any] = {"count": len(strips), "seconds": seconds, "label": label}
+        if isinstance(self._workers, Executor):
+            blanks = ((function, out[strip].shape, *task(strip)) for strip in strips)
+            places = iter(strips)
+            self.each(
+                _filled, blanks, lambda x: np.copyto(out[next(places)], x), blas=blas, **options
+            )
+        else:
+            self.map(function, ((out[s], *task(s)) for s in strips), blas=blas, **options)
+
+    def each(
+        self,
+        function: Callable[..., T],
+        tasks: Iterable[tuple[Any, ...]],
+        collect: Callable[[T], object],
+        *,
+        count: int,
+        seconds: float,
+        label: str,
+        blas: bool = False,
+        task_bytes: int = 0,
+    ) -> None:
+        """Pass function(*task) to `collect`, in task order and on the calling thread.
+
+        The `count` tasks are drawn lazily, so few of them and of their results exist at once.
+        `seconds` roughly estimates all of them on one core. `blas` says that they call BLAS,
+        which is then held to one thread. If each may need `task_bytes`, only as many run at once
+        as fit in half of our memory.
+        """
+        with ExitStack() as stack:
+            report = stack.enter_context(reporter(self._progress, label, count))
+            stack.enter_context(serial_blas() if blas else nullcontext())
+            results: Iterator[T]
+            calls = ((function, blas, *task) for task in tasks)
+            if isinstance(self._workers, Executor):
+                shipped = _in_order(self._workers, _unpack, calls, _EXECUTOR_WINDOW, stack)
+                results = map(deepcopy, shipped)
+            elif min(self._workers, count) <= 1 or seconds < _INLINE_SECONDS:
+                results = starmap(function, tasks)
+            else:
+                fitting = memory_limit() // (2 * task_bytes) if task_bytes else count
+                threads = min(self._workers, count, max(fitting, 1))
+                results = _in_order(_pool(threads, stack), _run, calls, 2 * threads, stack)
+            for done, result in enumerate(results, 1):
+                collect(result)
+                checkpoint()
+                report(done)
+
+
+def _pool(threads: int, stack: ExitStack) -> Executor:
+    stopped = threading.Event()
+    pool = ThreadPoolExecutor(threads, "kernsens", setattr, (_thread, "stopped", stopped))
+    stack.callback(pool.shutdown, cancel_futures=True)
+    stack.callback(stopped.set)
+    return pool
+
+
+def _filled(function: Callable[..., object], shape: tuple[int, ...], *task: Any) -> Floats:
+    out = np.empty(shape)
+    function(out, *task)
+    return out
+
+
+def _run(function: Callable[..., T], blas: bool, *task: Any) -> T:
+    with serial_blas() if blas else nullcontext():
+        return function(*task)
+
+
+def _unpack(*call: Any) -> Any:
+    """Arrays may arrive at any byte of a message, as Dask's do. The loops need aligned copies."""
+    return _run(*deepcopy(call))
+
+
+def _in_order(
+    executor: Executor,
+    run: Callable[..., Any],
+    calls: Iterable[tuple[Any, ...]],
+    window: int,
+    stack: ExitStack,
+) -> Iterator[Any]:
+    pending: deque[Future[Any]] = deque()
+    stack.callback(lambda: [future.cancel() for future in pending])
+    for call in calls:
+        pending.append(executor.submit(run, *call))
+        while pending and (len(pending) > window or pending[0].done()):
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+SERIAL = Scheduler()

@@ -1,0 +1,1 @@
+"""A kernel on the user's own points: its Gram matrix and its spectrum."""

@@ -1,0 +1,1 @@
+"""Fitted models: the one Gaussian process, and the saved format."""

@@ -1,0 +1,180 @@
+"""Gaussian-process regression on a low-rank factor, at a cost linear in n.
+
+The kernel is exp(−‖(x − x′) M‖²/2). The noise and the signal variance maximise the likelihood in
+closed form for each M, a search sets M's size, and its shape follows the fitted surface's own
+gradients, so that directions along which nothing changes stop counting as distance.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsens._base.eigen import eigenpairs_of_rows
+from kernsens._base.interruptible import product
+from kernsens._base.schedule import checkpoint, spans
+from kernsens._base.types import Floats
+from kernsens._loops import surface
+from kernsens.matrices.described import Matrices
+from kernsens.matrices.lowrank import pivoted_cholesky
+
+_TOLERANCE = 1e-13
+_SEARCH_RUNS = 2000
+_NOISE_RATIOS = np.logspace(-14.5, 1, 125)[:, None]  # to the signal variance, per run
+_BLOCK_ENTRIES = 2**16
+
+
+class Effort(NamedTuple):
+    rank: int
+    shapes: int  # how often M's shape is updated
+    step: float  # the resolution of the search for M's size, as a logarithm
+
+
+THOROUGH = Effort(rank=400, shapes=4, step=0.1)
+QUICK = Effort(rank=100, shapes=1, step=0.7)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianProcess:
+    """r landmarks, k inputs, q outputs."""
+
+    centre: Floats  # (k,)
+    metric: Floats  # (k, k): M
+    landmarks: Floats  # (r, k), already times M
+    coefficients: Floats  # (r, q), in the units of y
+    level: Floats  # (q,): the mean of y
+    rotation: Floats  # (r, r): from kernel values to features that are orthogonal on the sample
+    spectrum: Floats  # (r,): the features' squared norms there
+    signal: Floats  # (q,): the prior variance
+    noise: Floats  # (q,): the variance of a run about the surface
+
+    def mean(self, x: Floats) -> Floats:
+        arrays = x, self.centre, self.metric, self.landmarks, self.coefficients, self.level
+        return surface.mean(*map(np.ascontiguousarray, arrays))
+
+    def variance(self, x: Floats) -> Floats:
+        """Of the surface itself, without the noise."""
+        ratio = self.noise / self.signal
+        explained = self.spectrum[:, None] / (self.spectrum[:, None] + ratio)
+        shares = [np.square(k.T @ self.rotation) @ explained for _, k in self._blocks(x)]
+        return self.signal * np.maximum(1 - np.concatenate(shares), 0)
+
+    def gradients(self, x: Floats) -> Floats:
+        """(n, q, k), of the mean."""
+        (rank, q), k = self.coefficients.shape, len(self.centre)
+        pulls = (self.coefficients[:, :, None] * self.landmarks[:, None]).reshape(rank, -1)
+        parts = [
+            (values.T @ pulls).reshape(-1, q, k)
+            - (values.T @ self.coefficients)[..., None] * u[:, None]
+            for u, values in self._blocks(x)
+        ]
+        return product(np.concatenate(parts).reshape(-1, k), self.metric.T).reshape(-1, q, k)
+
+    def _blocks(self, x: Floats) -> Iterator[tuple[Floats, Floats]]:
+        return _kernel_blocks(product(x - self.centre, self.metric), self.landmarks)
+
+
+class _Fit(NamedTuple):
+    cost: float  # −2 log likelihood, up to a constant
+    process: GaussianProcess
+
+
+def fit(x: Floats, y: Floats, effort: Effort = THOROUGH, whiten: bool = True) -> GaussianProcess:
+    """To (n, k) points and (n, q) values. `whiten` says that x's columns share no unit."""
+    n, k = x.shape
+    rows = np.random.default_rng(0).choice(n, min(n, _SEARCH_RUNS), replace=False, shuffle=False)
+    some_x, some_y = x[rows], y[rows]
+    spread = x.std(axis=0) if whiten else np.full(k, math.sqrt(x.var(axis=0).mean()))
+    units = np.divide(1, spread, out=np.zeros(k), where=spread > 0)
+    shape = np.diag(units) / math.sqrt(k)
+    best, size = _search(some_x, some_y, shape, effort, None)
+    latest = best
+    for _ in range(effort.shapes if k > 1 else 0):
+        slopes = latest.process.gradients(some_x) / _spreads(some_y)[:, None] * spread
+        values, vectors = eigenpairs_of_rows(slopes.reshape(-1, k))
+        if not values[0]:
+            break
+        reach = (values / values[0]) ** 0.375  # so that MMᵀ is the gradients' covariance to the ¾
+        shape = units[:, None] * vectors * reach / np.linalg.norm(reach)
+        latest, size = _search(some_x, some_y, shape, effort, size)
+        best = min(best, latest, key=lambda candidate: candidate.cost)
+    if n == len(rows):
+        return best.process
+    return _condition(x, y, best.process.metric, effort.rank, some_x).process
+
+
+def _search(
+    x: Floats, y: Floats, shape: Floats, effort: Effort, start: float | None
+) -> tuple[_Fit, float]:
+    """The best M = shape · exp(size), by steps that halve. The first search looks widely."""
+    fits: dict[float, _Fit] = {}
+
+    def cost(size: float) -> float:
+        if size not in fits:
+            fits[size] = _condition(x, y, shape * math.exp(size), effort.rank)
+        return fits[size].cost
+
+    size = min((-1.5, 0.0, 1.5), key=cost) if start is None else start
+    step = 0.75 if start is None else 0.375
+    while True:
+        better = (
+            s for s in (size - step, size + step) if -5 <= s <= 5 and cost(s) < cost(size) - 0.1
+        )
+        moved = next(better, None)
+        if moved is not None:
+            size = moved
+        elif (step := step / 2) < effort.step * min(x.shape[1], 3):
+            return fits[size], size
+
+
+def _condition(
+    x: Floats, y: Floats, metric: Floats, rank: int, candidates: Floats | None = None
+) -> _Fit:
+    """With landmarks chosen among the candidates, or among all of x."""
+    n, centre, level, spread = len(x), x.mean(axis=0), y.mean(axis=0), _spreads(y)
+    u, targets = product(x - centre, metric), (y - level) / spread
+    pool = u if candidates is None else product(candidates - centre, metric)
+    low_rank = pivoted_cholesky(Matrices.radial(pool.T), _TOLERANCE, rank)
+    landmarks, whitener = pool[low_rank.pivots], low_rank.whitener()
+    if candidates is None:
+        gram, moments = low_rank.factor @ low_rank.factor.T, low_rank.factor @ targets
+    else:
+        gram, moments, done = np.zeros_like(whitener), np.zeros((len(whitener), y.shape[1])), 0
+        for block, values in _kernel_blocks(u, landmarks):
+            features = whitener @ values
+            gram += features @ features.T
+            moments += features @ targets[done : done + len(block)]
+            done += len(block)
+    spectrum, vectors = np.linalg.eigh(gram)
+    spectrum, moments = np.maximum(spectrum, 0), vectors.T @ moments
+
+    ratios = n * _NOISE_RATIOS
+    # What the factor leaves out of the kernel acts as noise too, so the noise can't be less.
+    ratios = np.maximum(ratios, 1 - spectrum.sum() / n)
+    misfit = np.maximum(n - (1 / (spectrum + ratios)) @ np.square(moments), 1e-15 * n)
+    costs = n * np.log(misfit) + np.log1p(spectrum / ratios).sum(axis=1, keepdims=True)
+    chosen, outputs = costs.argmin(axis=0), np.arange(y.shape[1])
+    ratio, noise = ratios[chosen, 0], misfit[chosen, outputs] / n * spread**2
+    rotation = whitener.T @ vectors
+    coefficients = rotation @ (moments / (spectrum[:, None] + ratio)) * spread
+    varies = np.ptp(y, axis=0) > 0
+    noise = np.where(varies, noise, np.finfo(float).tiny * 1e20)
+    process = GaussianProcess(
+        centre, metric, landmarks, coefficients, level, rotation, spectrum, noise / ratio, noise
+    )
+    return _Fit(float(costs[chosen, outputs] @ varies), process)
+
+
+def _spreads(y: Floats) -> Floats:
+    spread = y.std(axis=0)
+    return np.where(spread > 0, spread, 1.0)
+
+
+def _kernel_blocks(u: Floats, landmarks: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Blocks of points, each with its (r, block) kernel values."""
+    rows = Matrices.radial(landmarks.T)
+    for block in spans(len(u), max(_BLOCK_ENTRIES // len(landmarks) // 8 * 8, 512)):
+        checkpoint()
+        yield u[block], rows.dense(Matrices.radial(u[block].T))[0]

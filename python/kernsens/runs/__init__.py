@@ -1,0 +1,1 @@
+"""What every method is told about the table: its columns, their laws, and which runs failed."""

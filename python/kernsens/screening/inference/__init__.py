@@ -1,0 +1,1 @@
+"""What the sums say: p-values and standard errors."""

@@ -1,0 +1,248 @@
+"""From X and y to the runs and outputs that can be analysed, and from their results back to y."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernsens._base.types import Data, Floats, Indices, Mask
+from kernsens._base.validate import listing, refuse_gaps, same_runs, warn
+from kernsens.kernels import Categorical, Gaussian, Kernel
+from kernsens.kernels.bandwidths import Outliers
+from kernsens.kernels.columns import Kernels, kernels_for
+from kernsens.runs.failures import FailureRule, any_of
+from kernsens.runs.frames import require_same_order
+from kernsens.runs.rounding import without_rounding_noise
+from kernsens.runs.table import Table, as_table
+from kernsens.screening.inputs.targets import Weighting, condition_weights, recorded, weigh
+from kernsens.screening.inputs.variables import Columns, output_columns, with_numeric_switches
+
+FEWEST_RUNS = 4
+_MOST_LEVELS = 0.5  # per run; beyond that, labels hardly repeat and say nothing
+
+
+class Part(NamedTuple):
+    """Outputs that vary, and have the same runs."""
+
+    inputs: Table
+    outputs: Columns
+    places: list[int]  # of its columns among all the outputs
+
+
+class Findings(NamedTuple):
+    """Of one part."""
+
+    by_output: dict[str, Floats | None]  # the fields of a result that have a row for each output
+    shared: dict[str, Any]  # the other fields
+    output_kernels: tuple[Kernel, ...]
+
+
+@dataclass(frozen=True)
+class Study:
+    parts: list[Part]  # those with the most runs first
+    condition: Floats | None  # a weight for each run
+    _output_kernels: tuple[Kernel, ...]
+    _record: dict[str, Any]  # the fields of a result that say what was analysed
+
+    def fields(self, findings: list[Findings]) -> dict[str, Any]:
+        """Of the result. Outputs that are in no part get NaN."""
+        kernels = list(self._output_kernels)
+        for part, found in zip(self.parts, findings, strict=True):
+            for place, kernel in zip(part.places, found.output_kernels, strict=True):
+                kernels[place] = kernel
+        arrays = {
+            name: self._gathered([found.by_output[name] for found in findings])
+            for name in findings[0].by_output
+        }
+        return self._record | findings[0].shared | arrays | {"output_kernels": tuple(kernels)}
+
+    def _gathered(self, arrays: list[Any]) -> Floats | float | None:
+        if arrays[0] is None:
+            return None
+        if self._record["output_names"] is None:
+            only: Floats = arrays[0][0]
+            return only if only.ndim else float(only)
+        whole = np.full((len(self._output_kernels), *arrays[0].shape[1:]), np.nan)
+        for part, array in zip(self.parts, arrays, strict=True):
+            whole[part.places] = array
+        return whole
+
+
+def open_study(
+    X: Data,
+    y: Data,
+    rule: FailureRule,
+    output_kernel: Kernels,
+    target: Weighting | None,
+    per_output: bool = False,
+    condition: Weighting | None = None,
+) -> Study:
+    require_same_order({"X": X, "y": y})
+    inputs, observed = as_table(X, check=False), as_table(y, "y", check=False)
+    same_runs(inputs.n, "y", observed.n)
+    n = inputs.n
+    lost, lacking = _failed_runs(inputs, observed, rule, per_output and condition is None)
+    rows = np.flatnonzero(~lost)
+    if len(rows) < FEWEST_RUNS:
+        failed = f" that did not fail, of {n}" * bool(lost.any())
+        raise ValueError(f"HSIC needs at least {FEWEST_RUNS} runs; got {len(rows)}{failed}")
+    if lost.any():
+        inputs, observed = inputs.take(rows), observed.take(rows)
+    lacking = {j: mask[rows] for j, mask in lacking.items()}
+    for table in inputs, observed:
+        _require_repeated_labels(table)
+    observed = without_rounding_noise(_blanked(observed, lacking))
+    if not _varies(observed).any():
+        raise _constant("the output", observed)
+
+    outputs, event, weights = observed, None, None
+    if target is not None:
+        values, event = weigh("target", target, observed)
+        outputs, lacking = _target_outputs(values, observed, lacking)
+    if condition is not None:
+        weighted = weigh("condition", condition, observed)
+        weights, event = condition_weights(weighted), weighted.event
+    kernels = _output_kernels(outputs, output_kernel, target, per_output)
+    outliers = Outliers.STRAY if target is None else Outliers.NONE
+    parts = [
+        Part(some_inputs, output_columns(some, _at(kernels, places), per_output, outliers), places)
+        for some_inputs, some, places in _divided(inputs, outputs, lacking)
+    ]
+    if not parts:
+        raise _constant("the output" if target is None else "the target", observed)
+    if per_output:
+        _warn_of_the_rest(outputs, parts, target)
+
+    left_out: Indices | list[Indices] = np.flatnonzero(lost)
+    if per_output:
+        left_out = [
+            np.union1d(left_out, rows[lacking[j]]) if j in lacking else np.flatnonzero(lost)
+            for j in range(outputs.d)
+        ]
+    record = {
+        "output_names": list(outputs.names) if per_output else None,
+        "n": len(rows),
+        "left_out": left_out,
+        "target": recorded(target),
+        "n_events": None if event is None else _count(event, lacking, outputs.d, per_output),
+    }
+    return Study(parts, weights, kernels, record)
+
+
+def _failed_runs(
+    inputs: Table, outputs: Table, rule: FailureRule, separately: bool
+) -> tuple[Mask, dict[int, Mask]]:
+    """The runs that are lost to all outputs, and if `separately` those that only some lack."""
+    n = inputs.n
+    lacking = rule.failed_outputs(outputs, np.zeros(n, bool))
+    anywhere = any_of(lacking.values(), n)
+    lost = any_of((gap.rows for gap in rule.allowed(inputs.gaps(), anywhere)), n)
+    if not separately:
+        return lost | anywhere, {}
+    if len(lacking) == outputs.d:
+        lost |= np.logical_and.reduce(list(lacking.values()))
+    return lost, {j: mask for j, mask in lacking.items() if (mask & ~lost).any()}
+
+
+def _require_repeated_labels(table: Table) -> None:
+    for name, levels in zip(table.names, table.levels, strict=True):
+        if levels and len(levels) > max(_MOST_LEVELS * table.n, 10):
+            raise ValueError(
+                f"column {name!r} has {len(levels)} different labels in {table.n} runs, such "
+                f"as {levels[0]!r}: convert it if it holds numbers, and otherwise leave it out"
+            )
+
+
+def _blanked(outputs: Table, lacking: dict[int, Mask]) -> Table:
+    """With NaN in place of the codes of failed runs."""
+    if not lacking:
+        return outputs
+    columns = list(outputs.columns)
+    for j, mask in lacking.items():
+        if outputs.levels[j] is None:
+            columns[j] = np.where(mask, np.nan, columns[j])
+    return replace(outputs, columns=columns)
+
+
+def _target_outputs(
+    values: Data, observed: Table, lacking: dict[int, Mask]
+) -> tuple[Table, dict[int, Mask]]:
+    """The table of target(y), and the runs that each of its columns lacks."""
+    table = as_table(values, "y", check=False)
+    incomplete = any_of(lacking.values(), table.n)
+    gaps = list(table.gaps("target(y)"))
+    refuse_gaps(gap._replace(rows=gap.rows & ~incomplete) for gap in gaps)
+    if table.d != observed.d:  # any column may have read any output
+        return table, dict.fromkeys(range(table.d), incomplete) if lacking else {}
+    spread = {gap.column: gap.rows | lacking.get(gap.column, False) for gap in gaps}
+    return replace(table, names=observed.names), lacking | spread
+
+
+def _output_kernels(
+    outputs: Table, kernel: Kernels, target: Weighting | None, per_output: bool
+) -> tuple[Kernel, ...]:
+    """An event is a category under the default kernel, and 0 or 1 under any other."""
+    kernels = kernels_for(outputs, kernel, "output_kernel")
+    if target is None or outputs.levels[0] != (False, True):
+        products = [] if per_output else [range(outputs.d)]
+        return with_numeric_switches(outputs, kernels, kernel, products)
+    given = (kernel,) * outputs.d if isinstance(kernel, Kernel) else kernels
+    return tuple(Categorical() if k == Gaussian() else k for k in given)
+
+
+def _divided(
+    inputs: Table, outputs: Table, lacking: dict[int, Mask]
+) -> list[tuple[Table, Table, list[int]]]:
+    """The inputs, outputs and places of each part."""
+    alike: dict[bytes, list[int]] = {}
+    for j in range(outputs.d):
+        alike.setdefault(np.packbits(lacking[j]).tobytes() if j in lacking else b"", []).append(j)
+    parts = []
+    for places in alike.values():
+        some_inputs, some = inputs, outputs if len(alike) == 1 else outputs.select(places)
+        if places[0] in lacking:
+            rows = np.flatnonzero(~lacking[places[0]])
+            if len(rows) < FEWEST_RUNS:
+                continue
+            some_inputs, some = inputs.take(rows), some.take(rows)
+        if varying := np.flatnonzero(_varies(some)).tolist():
+            some = some if len(varying) == some.d else some.select(varying)
+            parts.append((some_inputs, some, [places[j] for j in varying]))
+    return sorted(parts, key=lambda part: -part[0].n)
+
+
+def _at(kernels: tuple[Kernel, ...], places: list[int]) -> tuple[Kernel, ...]:
+    return tuple(kernels[j] for j in places)
+
+
+def _varies(table: Table) -> Mask:
+    low, high = table.ranges
+    return np.asarray(low < high)
+
+
+def _constant(subject: str, observed: Table) -> ValueError:
+    low, high = np.nanmin(observed.ranges), np.nanmax(observed.ranges)
+    return ValueError(
+        f"{subject} is constant, so no input can explain it (y runs from {low:g} to {high:g})"
+    )
+
+
+def _warn_of_the_rest(outputs: Table, parts: list[Part], target: Weighting | None) -> None:
+    analysed = {place for part in parts for place in part.places}
+    if rest := [name for j, name in enumerate(outputs.names) if j not in analysed]:
+        warn(
+            f"{'the output' if target is None else 'the target'} is constant in {listing(rest)}, "
+            f"up to rounding, or has fewer than {FEWEST_RUNS} runs there, so those results are NaN"
+        )
+
+
+def _count(event: Mask, lacking: dict[int, Mask], q: int, per_output: bool) -> int | Indices:
+    """The runs in each output's event or, jointly, in that of any."""
+    inside = event.reshape(len(event), -1)
+    if not per_output:
+        return int(inside.any(axis=1).sum())
+    inside = np.broadcast_to(inside, (len(inside), q))
+    counts: Indices = inside.sum(axis=0)
+    for j, mask in lacking.items():
+        counts[j] -= inside[mask, j].sum()
+    return counts

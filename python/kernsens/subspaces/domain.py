@@ -1,0 +1,226 @@
+"""The map from the user's units to scaled inputs: [−1, 1], or a standard normal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernsens._base.schedule import Scheduler, spans
+from kernsens._base.types import Data, Floats
+from kernsens._base.validate import floats, listing, refuse_gaps, suggestion
+from kernsens._loops import ordering
+from kernsens.runs.failures import DROP_ADVICE
+from kernsens.runs.frames import in_column_order, is_series, labelled_columns
+from kernsens.runs.laws import Marginals, law_of_each
+from kernsens.runs.rounding import only_last_digits
+from kernsens.runs.table import Table, as_table
+from kernsens.subspaces.marginals import LAWS as LAWS
+from kernsens.subspaces.marginals import (
+    QUANTILE_COUNT,
+    needs_sample,
+    placement,
+    quantile_levels,
+)
+
+Bounds: TypeAlias = Sequence[Any] | Floats | None  # (lower, upper)
+
+BLOCK_VALUES = 2**16  # rows are scaled this many values at a time, to stay in cache
+_TASK_VALUES = 2**20
+_SLACK = 1e-3  # of the width, for points that were rounded on their way to a file
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """A scaled input is (t − centre) / scale, where t is x or, if `logarithmic`, its logarithm."""
+
+    names: list[str]
+    named: bool
+    centre: Floats
+    scale: Floats  # zero for an input that never varied
+    logarithmic: NDArray[np.bool_]
+    bounded: NDArray[np.bool_]  # on [−1, 1], where it is uniform; or else standard normal
+    quantiles: Floats  # (d, levels), scaled, for a law that is neither; or else NaN
+
+    @property
+    def d(self) -> int:
+        return len(self.names)
+
+    @property
+    def mean(self) -> Floats:
+        return np.nan_to_num(self._tabulated_moment(1))
+
+    @property
+    def variance(self) -> Floats:
+        tabulated = self._tabulated_moment(2) - self.mean**2
+        return np.where(np.isnan(tabulated), np.where(self.bounded, 1 / 3, 1.0), tabulated)
+
+    @property
+    def stretch(self) -> Floats:
+        return np.divide(1, self.scale, out=np.zeros(self.d), where=self.scale > 0)
+
+    def scaled(self, x: Floats) -> Floats:
+        z = self._logarithms(x) - self.centre
+        z *= self.stretch
+        return z
+
+    def projected(self, x: Floats, directions: Floats) -> Floats:
+        """scaled(x) @ directions, in one pass over x."""
+        weights = self.stretch[:, None] * directions
+        result = self._logarithms(x) @ weights
+        result -= self.centre @ weights
+        return result
+
+    def unscaled(self, z: Floats) -> Floats:
+        x = self.centre + self.scale * z
+        x[:, self.logarithmic] = np.exp(x[:, self.logarithmic])
+        return x
+
+    def slopes(self, table: Table | None) -> Floats:
+        """dx/dz as (1, d), or as (n, d) if it varies."""
+        if table is None or not self.logarithmic.any():
+            return self.scale[None]
+        return self.scale * np.where(self.logarithmic, table.by_row(), 1.0)
+
+    def match(self, X: Data) -> Table:
+        """New points, with their columns found by name if both sides have names."""
+        if (labelled := labelled_columns(X)) is not None:
+            columns = dict(labelled)
+            missing = [name for name in self.names if name not in columns]
+            if missing and self.named:
+                hint = suggestion(missing[0], set(columns) - set(self.names))
+                raise ValueError(f"X lacks the model's inputs {listing(missing)}{hint}")
+            if not missing:
+                X = {name: columns[name] for name in self.names}
+        elif is_series(X) and set(self.names) <= set(map(str, X.keys())):
+            return self.match({key: [value] for key, value in X.items()})  # one row
+        table = numeric_table(X)
+        if table.flat and table.n == self.d > 1:
+            table = as_table(table.by_column(), check=False)
+        if table.d != self.d:
+            raise ValueError(f"X has {table.d} columns, but the model has {self.d} inputs")
+        return table
+
+    def _tabulated_moment(self, power: int) -> Floats:
+        middles = (self.quantiles[:, 1:] + self.quantiles[:, :-1]) / 2
+        return np.asarray(middles**power @ np.diff(quantile_levels()))
+
+    def _logarithms(self, x: Floats) -> Floats:
+        if not self.logarithmic.any():
+            return x
+        for j in np.flatnonzero(self.logarithmic & (x <= 0).any(axis=0)):
+            raise ValueError(f"input {self.names[j]!r} has a log law, but takes {x[:, j].min():g}")
+        return np.log(x, out=x.copy(), where=self.logarithmic)
+
+
+def numeric_table(X: Data) -> Table:
+    """Not yet checked for NaN."""
+    table = as_table(X, check=False)
+    if any(table.categorical):
+        names = listing(np.array(table.names)[table.categorical])
+        raise ValueError(f"a subspace needs continuous inputs, but these are categorical: {names}")
+    return table
+
+
+def as_bounds(bounds: Bounds, names: Sequence[str], named: bool) -> tuple[Floats, Floats] | None:
+    if bounds is None:
+        return None
+    d = len(names)
+    expected = f"bounds must be (lower, upper), each a number or {d} numbers"
+    if not isinstance(bounds, Sequence | np.ndarray) or len(bounds) != 2:
+        raise ValueError(expected)
+    sides = (in_column_order(side, names, named, "bounds") for side in bounds)
+    lower, upper = (floats("bounds", side, (0, 1)) for side in sides)
+    if {lower.size, upper.size} - {1, d}:
+        raise ValueError(f"{expected}; got {lower.size} and {upper.size}")
+    lower, upper = lower * np.ones(d), upper * np.ones(d)
+    for j in np.flatnonzero(lower >= upper):
+        raise ValueError(f"{expected}, lower first; column {j} has {lower[j]:g} and {upper[j]:g}")
+    return lower, upper
+
+
+def require_inside(
+    names: Sequence[str], seen: Floats, lower: Floats, upper: Floats, slack: float
+) -> None:
+    """`seen` holds the least and the greatest value of each column."""
+    margin = slack * (upper - lower)
+    for j in np.flatnonzero((seen[0] < lower - margin) | (seen[1] > upper + margin)).tolist():
+        raise ValueError(
+            f"input {names[j]!r} runs from {seen[0, j]:g} to {seen[1, j]:g}, outside its bounds "
+            f"[{lower[j]:g}, {upper[j]:g}]; are they in the same units?"
+        )
+
+
+def domain_of(
+    table: Table | None,
+    names: list[str],
+    bounds: Bounds,
+    marginals: Marginals,
+    scheduler: Scheduler,
+) -> Domain:
+    """Parameters that a law doesn't carry come from the bounds, or else from the sample."""
+    d, named = len(names), table is not None and table.named
+    seen = np.array([[-1.0], [1.0]]).repeat(d, 1) if table is None else _ranges(table, scheduler)
+    laws = law_of_each("uniform" if marginals is None else marginals, names, named, "uniform")
+    placements = [
+        placement(law, names[j], table.columns[j] if table and needs_sample(law) else None)
+        for j, law in enumerate(laws)
+    ]
+    logarithmic = np.array([p.logarithmic for p in placements])
+    bounded = np.array([p.bounded for p in placements])
+    if table is None and logarithmic.any():
+        raise ValueError("a log law needs X, to carry the gradients over by the chain rule")
+    untabulated = np.full((d, QUANTILE_COUNT), np.nan)
+    bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded, untabulated)
+
+    limits = as_bounds(bounds, names, named)
+    ends = bare.scaled(seen if limits is None else np.array(limits))
+    constant = only_last_digits(seen[0], seen[1])
+    for j, place in enumerate(placements):
+        if place.ends is not None:
+            ends[:, j] = place.ends
+        elif table is None and not place.bounded:
+            ends[:, j] = -1.0, 1.0
+        elif constant[j] and not (place.bounded and limits):
+            ends[:, j] = bare.scaled(seen)[0, j]
+        elif table is not None and not place.bounded:
+            ends[:, j] = _one_deviation(table.select([j]).by_column()[0], place.logarithmic)
+    centre, scale = (ends[0] + ends[1]) / 2, (ends[1] - ends[0]) / 2
+    quantiles = untabulated.copy()
+    for j, place in enumerate(placements):
+        if place.quantiles is not None and scale[j] > 0:
+            quantiles[j] = (place.quantiles - centre[j]) / scale[j]
+    domain = replace(bare, centre=centre, scale=scale, quantiles=quantiles)
+    if table is not None:
+        bare.scaled(seen)  # refuses what has no logarithm
+        box = domain.unscaled(np.array([[-1.0], [1.0]]))
+        box[:, ~bounded | (scale == 0)] = seen[:, ~bounded | (scale == 0)]
+        require_inside(names, seen, box[0], box[1], _SLACK)
+    return domain
+
+
+def _one_deviation(values: Floats, logarithmic: bool) -> Floats:
+    """Below and above the mean."""
+    values = np.log(np.maximum(values, 1e-300)) if logarithmic else values
+    return np.asarray(values.mean() + values.std(ddof=1) * np.array([-1.0, 1.0]))
+
+
+def _ranges(table: Table, scheduler: Scheduler) -> Floats:
+    """(2, d), after checking that all values are finite."""
+    pieces = spans(table.n, max(_TASK_VALUES // table.d, 1))
+    parts = scheduler.map(
+        _piece_ranges,
+        ((table.take(rows),) for rows in pieces),
+        count=len(pieces),
+        seconds=5e-10 * table.n * table.d,
+        label="Ranges",
+    )
+    seen = np.array([np.min(parts, axis=(0, 1)), np.max(parts, axis=(0, 1))])
+    if not np.isfinite(seen).all():
+        refuse_gaps(table.gaps(), DROP_ADVICE)
+    return seen
+
+
+def _piece_ranges(table: Table) -> Floats:
+    return ordering.extremes(table.by_row())
