@@ -23,7 +23,7 @@ test: $(VENV)/.has-test
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check python tests bench
-	$(BIN)/cython-lint src/*.pyx src/*.pxd python/kernsens/capi.pxd tests/capi/consumer.pyx
+	$(BIN)/cython-lint src/*.pxd src/*/*.pyx src/*/*.pxd python/kernsens/capi.pxd tests/capi/consumer.pyx
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise \
 	  --allowlist .ci/stubtest-allowlist kernsens

@@ -25,15 +25,17 @@ if get_option('checked')
   variants += {'checked': ['-O1']}
 endif
 
-loops = [
-  'elementary', 'fourier', 'moments', 'ordering', 'quadrants', 'surface', 'sweeps', 'tiles',
-]
+loops = {
+  'elementary': 'simd/elementary', 'fourier': 'fourier/features', 'moments': 'sorted/moments',
+  'ordering': 'sorted/ordering', 'quadrants': 'sorted/quadrants', 'surface': 'surface/mean',
+  'sweeps': 'sorted/sweeps', 'tiles': 'pairwise/tiles',
+}
 
 foreach isa, flags : variants
-  foreach source : loops
+  foreach source, path : loops
     name = source + '_' + isa
     py.extension_module(
-      name, source + '.pyx',
+      name, path + '.pyx',
       cython_args: directives + ['--module-name', 'kernsens._loops.' + name]
         + (isa == 'checked' ? [] : unchecked),
       c_args: arithmetic + (source == 'tiles' ? interleave : []) + flags,
@@ -43,12 +45,12 @@ foreach isa, flags : variants
 endforeach
 
 py.extension_module(
-  'cpu', 'cpu.pyx', cython_args: directives, install: true, subdir: 'kernsens/_loops',
+  'cpu', 'simd/cpu.pyx', cython_args: directives, install: true, subdir: 'kernsens/_loops',
 )
 
 # A target of its own, because Cython writes the C headers beside the C source.
 capi = custom_target(
-  input: 'capi.pyx',
+  input: 'library/capi.pyx',
   output: ['capi.c', 'capi.h', 'capi_api.h'],
   depfile: 'capi.c.dep',
   command: [

@@ -1,7 +1,7 @@
 """Exposes the inline functions of elementary.pxd, so that their accuracy can be tested."""
 
-from elementary cimport vcos, vexp, vlog, vsin
-from simd cimport LANES, load_first, store_first, vec
+from simd.elementary cimport vcos, vexp, vlog, vsin
+from simd.registers cimport LANES, load_first, store_first, vec
 
 
 def evaluate(const double[::1] x, double[:, ::1] out):

@@ -5,9 +5,9 @@ visits every pair. A damped kernel must be stationary: its values are measured f
 follows the pass, so that the exponentials stay near 1.
 """
 
-from elementary cimport vexp
+from simd.elementary cimport vexp
 from libc.math cimport exp
-from simd cimport LANES, load, splat, store, vec
+from simd.registers cimport LANES, load, splat, store, vec
 
 
 cdef enum:

@@ -6,7 +6,7 @@ import numpy as np
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
-from simd cimport LANES, lane_sum, load, prefetch, splat, vec
+from simd.registers cimport LANES, lane_sum, load, prefetch, splat, vec
 
 
 cdef enum:

@@ -1,16 +1,16 @@
 """The C-level API: checks and packs raw arrays for the loops that were chosen at import."""
 
-cimport terms
+cimport kernels.matrices as terms
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.limits cimport INT_MAX
 from libc.math cimport NAN, fabs, isfinite, pow, sqrt
 from libc.string cimport memset
-from pairs cimport ANOVA, PLAIN, SQUARES, Job, Pairs, TileLoops, operands
-from simd cimport LANES, aligned, as_bits, as_vec, bits, lane, lane_sum, load, splat, vec
-from sobolev cimport DISTINCT_ORDERS, Bernoulli, bernoulli, sobolev_distance_part, tabulate
-from terms cimport BLOCK, Matrices, Term, run_in
-from waves cimport COSINES, JACOBIANS, PSEUDO_GRADIENTS, Part, WaveLoops, Waves
+from pairwise.pairs cimport ANOVA, PLAIN, SQUARES, Job, Pairs, TileLoops, operands
+from simd.registers cimport LANES, aligned, as_bits, as_vec, bits, lane, lane_sum, load, splat, vec
+from kernels.bernoulli cimport DISTINCT_ORDERS, Bernoulli, bernoulli, sobolev_distance_part, tabulate
+from kernels.matrices cimport BLOCK, Matrices, Term, run_in
+from fourier.waves cimport COSINES, JACOBIANS, PSEUDO_GRADIENTS, Part, WaveLoops, Waves
 
 import kernsens._loops as _loops
 

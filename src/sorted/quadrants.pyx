@@ -6,11 +6,11 @@ then covers the pairs that lie in different buckets, and each bucket is split ag
 
 import numpy as np
 
-from elementary cimport vexp
-from interrupts cimport count_work
+from simd.elementary cimport vexp
+from watch cimport count_work
 from libc.string cimport memset
-from running cimport MOST_STATES, Chunk, Running, basis, follow_anchor, next_chunk
-from simd cimport (
+from sorted.running cimport MOST_STATES, Chunk, Running, basis, follow_anchor, next_chunk
+from simd.registers cimport (
     LANES, aligned, count_from, equal, keep, lane_sum, less, load, splat, vabs, vec, vmax, vmin,
 )
 

@@ -1,6 +1,6 @@
 """What a sum over pairs of runs is asked to do."""
 
-from terms cimport Matrices
+from kernels.matrices cimport Matrices
 
 
 cdef enum Job:  # which operands, for d input matrices, are summed against each output matrix L

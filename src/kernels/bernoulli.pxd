@@ -1,6 +1,6 @@
 """The Sobolev kernels, from Bernoulli polynomials in the centred variable s = x - 1/2."""
 
-from simd cimport splat, vabs, vec
+from simd.registers cimport splat, vabs, vec
 
 
 cdef enum:

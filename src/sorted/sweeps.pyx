@@ -7,15 +7,15 @@ register after the features, and weight * mean row is taken off before the sum i
 
 import numpy as np
 
-from bumps cimport (
+from sorted.bumps cimport (
     CELL, FINE_WINDOW, MOST_TERMS, WINDOW, Grid, expand, locate, make_grid, piece_centre,
     piece_length, piece_width,
 )
-from features cimport BUMPS, DENSE, LEVELS, REGISTERS, VALUES, Factor, Layout, Record, Rows, fetch
-from interrupts cimport CACHE_MISS, count_work
+from sorted.factors cimport BUMPS, DENSE, LEVELS, REGISTERS, VALUES, Factor, Layout, Record, Rows, fetch
+from watch cimport CACHE_MISS, count_work
 from libc.string cimport memset
-from running cimport CHUNK, Chunk, Running, follow_anchor, next_chunk
-from simd cimport LANES, aligned, count_from, equal, keep, lane, lane_sum, loose, splat, vec
+from sorted.running cimport CHUNK, Chunk, Running, follow_anchor, next_chunk
+from simd.registers cimport LANES, aligned, count_from, equal, keep, lane, lane_sum, loose, splat, vec
 
 LAYOUTS = {"bumps": BUMPS, "levels": LEVELS, "values": VALUES, "dense": DENSE}
 

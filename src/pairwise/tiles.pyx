@@ -8,18 +8,18 @@ takes a shorter path that fuses the evaluation with the leave-one-out products.
 
 import numpy as np
 
-cimport sobolev
-cimport terms
+cimport kernels.bernoulli as sobolev
+cimport kernels.matrices as terms
 from cpython.pycapsule cimport PyCapsule_New
 from libc.string cimport memcpy, memset
-from pairs cimport (
+from pairwise.pairs cimport (
     ANOVA, ANOVA_SQUARES, PLAIN, SQUARES, Job, Pairs, TileLoops, linear_operands, operands,
 )
-from simd cimport (
+from simd.registers cimport (
     LANES, aligned, count_from, equal, keep, lane_sum, less, load, load_first, splat, store_first,
     vec, vmax,
 )
-from terms cimport BLOCK, MAXIMUM, Matrices, Term, plain_tile, radial_tile, run_in, sobolev_tile
+from kernels.matrices cimport BLOCK, MAXIMUM, Matrices, Term, plain_tile, radial_tile, run_in, sobolev_tile
 
 
 cdef enum:

@@ -3,7 +3,7 @@
 from libc.stdint cimport uint64_t
 
 
-cdef extern from "simd.h" nogil:
+cdef extern from "simd/registers.h" nogil:
     enum: LANES
     ctypedef double vec
     ctypedef double loose

@@ -4,7 +4,7 @@ The polynomials are Chebyshev fits on the reduced range. Constants that multiply
 split into parts short enough for the products to be exact without FMA (Cody and Waite).
 """
 
-from simd cimport as_bits, as_vec, bits, keep, less, splat, vec, vmax
+from simd.registers cimport as_bits, as_vec, bits, keep, less, splat, vec, vmax
 
 
 cdef inline vec rounder() noexcept nogil:

@@ -4,10 +4,10 @@ A row of F is zero outside one window of `width` features. Rows are fetched in a
 sorted order, so each is made from one small record rather than stored, where it can be.
 """
 
-from bumps cimport CELL, WINDOW, Grid, bump_centres, make_grid
-from elementary cimport vexp
-from running cimport CHUNK
-from simd cimport LANES, count_from, equal, keep, load, loose, prefetch, splat, store, vec
+from sorted.bumps cimport CELL, WINDOW, Grid, bump_centres, make_grid
+from simd.elementary cimport vexp
+from sorted.running cimport CHUNK
+from simd.registers cimport LANES, count_from, equal, keep, load, loose, prefetch, splat, store, vec
 
 
 cdef enum:

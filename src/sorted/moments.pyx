@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bumps cimport (
+from sorted.bumps cimport (
     FINE_WINDOW, Grid, expand, make_grid, piece_centre, piece_length, piece_width,
 )
-from interrupts cimport count_work
+from watch cimport count_work
 from libc.math cimport sqrt
 from libc.string cimport memset
-from running cimport CHUNK, MOST_STATES, Chunk, Running, follow_anchor, next_chunk
-from simd cimport (
+from sorted.running cimport CHUNK, MOST_STATES, Chunk, Running, follow_anchor, next_chunk
+from simd.registers cimport (
     LANES, count_from, keep, lane_sum, less, load, load_first, splat, store, store_first, vec,
 )
 

@@ -7,12 +7,12 @@ a register's worth of small systems is factored at once.
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_New
-from elementary cimport vcos, vsin
+from simd.elementary cimport vcos, vsin
 from libc.string cimport memset
-from simd cimport (
+from simd.registers cimport (
     LANES, aligned, keep, lane, less, load, splat, store, store_first, vec, vmax, vsqrt,
 )
-from waves cimport COSINES, JACOBIANS, PSEUDO_GRADIENTS, SINES, Part, WaveLoops, Waves
+from fourier.waves cimport COSINES, JACOBIANS, PSEUDO_GRADIENTS, SINES, Part, WaveLoops, Waves
 
 
 cdef enum:

@@ -7,9 +7,9 @@ The data are packed as [run // BLOCK][slot][run % BLOCK], so that all that a til
 runs is contiguous. A term's first slot holds its offsets, and the next ones its values.
 """
 
-from elementary cimport vexp, vlog
-from simd cimport equal, keep, less, load, splat, vabs, vec, vmax, vmin
-from sobolev cimport Bernoulli, bernoulli, sobolev_distance_part
+from simd.elementary cimport vexp, vlog
+from simd.registers cimport equal, keep, less, load, splat, vabs, vec, vmax, vmin
+from kernels.bernoulli cimport Bernoulli, bernoulli, sobolev_distance_part
 
 
 cdef enum:

@@ -6,9 +6,9 @@ A point needs only the window of bumps around it, however far the data range. Wi
 cells of CELL bumps, so that registers stay aligned, and empty stretches of the axis are skipped.
 """
 
-from elementary cimport vexp
+from simd.elementary cimport vexp
 from libc.math cimport floor, pow, sqrt
-from simd cimport LANES, count_from, splat, store, vec
+from simd.registers cimport LANES, count_from, splat, store, vec
 
 
 cdef enum:

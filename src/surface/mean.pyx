@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from elementary cimport vexp
-from simd cimport LANES, aligned, splat, vec, vmax, vmin
+from simd.elementary cimport vexp
+from simd.registers cimport LANES, aligned, splat, vec, vmax, vmin
 
 
 cdef enum:
