@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import threadpoolctl
 
-from kernsens._loops import ISA
+from kernsens._core import ISA
 from markdown_tables import markdown_table
 
 ROWS = {}

@@ -1,23 +1,18 @@
-"""Lets Ctrl-C, or an error in another task, stop a long loop that runs without the GIL."""
-
+"""Lets the caller stop a long loop, as Ctrl-C or an error in another task does."""
 
 cdef enum:
-    WORK_BETWEEN_CHECKS = 50_000_000
+    WORK_BETWEEN_CHECKS = 50_000_000  # a unit of work is a nanosecond, give or take a few times
     CACHE_MISS = 30  # as work
 
-
-cdef inline int count_work(Py_ssize_t* unchecked, Py_ssize_t work) except -1 nogil:
-    """Add to the work since the last check. Its unit is a nanosecond, give or take a few times."""
-    unchecked[0] += work
-    if unchecked[0] > WORK_BETWEEN_CHECKS:
-        unchecked[0] = 0
-        with gil:
-            check()
-    return 0
+cdef struct Watch:
+    int (*should_stop)(void* context) noexcept nogil
+    void* context
+    Py_ssize_t unchecked  # the work since it was last asked
+    bint stopped  # once set, the loop returns, and its results mean nothing
 
 
-cdef inline int check() except -1:
-    """Running Python code also runs the handlers of pending signals."""
-    from kernsens._base.schedule import checkpoint
-    checkpoint()
-    return 0
+cdef inline bint stops_after(Watch* watch, Py_ssize_t work) noexcept nogil:
+    watch.unchecked += work
+    if watch.unchecked > WORK_BETWEEN_CHECKS and not watch.stopped:
+        watch.unchecked, watch.stopped = 0, watch.should_stop(watch.context) != 0
+    return watch.stopped

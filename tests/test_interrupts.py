@@ -12,8 +12,9 @@ import pytest
 
 import kernsens as ks
 from calls import G, X, y
-from kernsens._base import interruptible, schedule
-from kernsens._loops import moments, quadrants, sweeps
+from kernsens import _core
+from kernsens._base import interruptible
+from kernsens.matrices.sweeps import Running
 from plain import assert_close
 
 pytestmark = pytest.mark.host
@@ -25,22 +26,24 @@ def interrupt():
     raise KeyboardInterrupt
 
 
-@pytest.mark.parametrize("table", [None, np.ones((1, 1))], ids=["Gaussian", "Laplace"])
-def test_one_sweep_of_skewed_data_can_be_stopped(table, monkeypatch):
+@pytest.mark.parametrize(
+    "kernel", [None, Running(1.0, np.ones((1, 1)))], ids=["Gaussian", "Laplace"]
+)
+def test_one_sweep_of_skewed_data_can_be_stopped(kernel):
     x, runs = np.sort(np.random.default_rng(0).lognormal(sigma=4, size=50_000)), np.arange(50_000)
-    factor = sweeps.make_factor(sweeps.LAYOUTS["bumps"], x, runs, x, None)
-    monkeypatch.setattr(schedule, "checkpoint", interrupt)
+    factor = _core.make_factor(_core.Layout.BUMPS, x, runs, x, None, lambda: None)
     with pytest.raises(KeyboardInterrupt):
-        sweeps.sweep(x[None], runs[None], x[None], 1.0, table, factor)
+        _core.sweep(kernel, x[None], runs[None], x[None], factor, interrupt)
 
 
-def test_the_other_loops_over_sorted_values_can_be_stopped(monkeypatch):
-    monkeypatch.setattr(schedule, "checkpoint", interrupt)
-    x, table = np.arange(200_000.0), np.ones((20, 20))
+def test_the_other_loops_over_sorted_values_can_be_stopped():
+    x, kernel = np.arange(2_000_000.0), Running(0.0, np.ones((20, 20)))
+    runs = np.arange(len(x))
     for loop in (
-        lambda: moments.gaussian(x[None]),
-        lambda: moments.running(x[None], 0.0, table, table),
-        lambda: quadrants.concordant_sum(x, np.arange(len(x)), x, 0.0, table, 0.0, table),
+        lambda: _core.gaussian_sums(x[None], interrupt),
+        lambda: _core.running_sums(x[None], kernel, kernel, interrupt),
+        lambda: _core.concordant_sum(kernel, kernel, x, runs, x, interrupt),
+        lambda: _core.make_factor(_core.Layout.VALUES, x, runs, x, None, interrupt),
     ):
         with pytest.raises(KeyboardInterrupt):
             loop()

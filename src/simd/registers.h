@@ -1,9 +1,9 @@
 /* The one thing that Cython cannot express: a register of doubles.
  *
- * simd.pxd declares `vec` as a floating type, so Cython emits + - * / on it unchanged and gcc or
- * clang make each one instruction. Its width follows the flags that a module is built with. */
-#ifndef KERNSENS_SIMD_H
-#define KERNSENS_SIMD_H
+ * registers.pxd declares `vec` as a floating type, so Cython emits + - * / on it unchanged and gcc or
+ * clang make each one instruction. Its width follows the flags that a file is built with. */
+#ifndef KERNSENS_REGISTERS_H
+#define KERNSENS_REGISTERS_H
 
 #include <stdint.h>
 
@@ -34,7 +34,11 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #define prefetch(address) __builtin_prefetch(address)
 
 #ifdef X86
+#if LANES > 2
 #include <immintrin.h>
+#else
+#include <emmintrin.h> /* which is much quicker to compile */
+#endif
 #define vmin X86(min)
 #define vmax X86(max)
 #define vsqrt X86(sqrt)
@@ -43,6 +47,11 @@ static inline vec vmin(vec a, vec b) { return as_vec((less(a, b) & as_bits(a)) |
 static inline vec vmax(vec a, vec b) { return -vmin(-a, -b); }
 static inline vec vsqrt(vec a) { return (vec){__builtin_sqrt(a[0]), __builtin_sqrt(a[1])}; }
 #endif
+
+/* The loops are linked once for each instruction set, so their external names end in its name. */
+#define JOIN_NAME(name, isa) ks_##name##_##isa
+#define EXPAND_NAME(name, isa) JOIN_NAME(name, isa)
+#define PER_ISA(name) EXPAND_NAME(name, ISA)
 
 /* Cython's `inline` is only a hint, and a call in a hot loop spills every register. */
 #ifdef __OPTIMIZE__

@@ -20,6 +20,9 @@ cdef extern from "simd/registers.h" nogil:
     vec vsqrt(vec a)
     void prefetch(const void* address)
 
+cdef enum:
+    SPARE = 8  # doubles in a cache line, which is also the widest register
+
 
 cdef inline vec load(const double* source) noexcept nogil:
     return (<const loose*>source)[0]
@@ -77,5 +80,5 @@ cdef inline double lane_sum(vec x) noexcept nogil:
 
 
 cdef inline vec* aligned(void* memory) noexcept nogil:
-    """The first cache line within a buffer that has 64 bytes to spare."""
+    """The first cache line within a buffer that has SPARE doubles too many."""
     return <vec*>((<size_t>memory + 63) & ~(<size_t>63))

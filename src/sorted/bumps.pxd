@@ -7,7 +7,7 @@ cells of CELL bumps, so that registers stay aligned, and empty stretches of the 
 """
 
 from simd.elementary cimport vexp
-from libc.math cimport floor, pow, sqrt
+from libc.math cimport M_2_PI, floor, pow, sqrt
 from simd.registers cimport LANES, count_from, splat, store, vec
 
 
@@ -27,9 +27,14 @@ cdef struct Grid:
     Py_ssize_t start  # and of the window last asked for
 
 
+cdef inline double bump_spacing(Py_ssize_t window) noexcept nogil:
+    """h, at which the error of the rule matches that of cutting off the window."""
+    return 0.415 if window == WINDOW else 0.36
+
+
 cdef inline Grid make_grid(Py_ssize_t window, double origin) noexcept nogil:
-    cdef double spacing = 0.415 if window == WINDOW else 0.36  # aliasing matches truncation
-    return Grid(window, spacing, sqrt(0.7978845608028654 * spacing), origin, 0, 0)
+    cdef double spacing = bump_spacing(window)
+    return Grid(window, spacing, sqrt(sqrt(M_2_PI) * spacing), origin, 0, 0)
 
 
 cdef inline double locate(Grid* grid, double x) noexcept nogil:

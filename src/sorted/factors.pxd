@@ -4,10 +4,14 @@ A row of F is zero outside one window of `width` features. Rows are fetched in a
 sorted order, so each is made from one small record rather than stored, where it can be.
 """
 
-from sorted.bumps cimport CELL, WINDOW, Grid, bump_centres, make_grid
 from simd.elementary cimport vexp
+from simd.registers cimport (
+    LANES, count_from, equal, keep, lane_sum, load, loose, prefetch, splat, store, vec,
+)
+from sorted.bumps cimport CELL, WINDOW, Grid, bump_centres, make_grid
 from sorted.running cimport CHUNK
-from simd.registers cimport LANES, count_from, equal, keep, load, loose, prefetch, splat, store, vec
+from sorted.samples cimport Sorted
+from watch cimport Watch
 
 
 cdef enum:
@@ -20,7 +24,7 @@ cdef enum Layout:
     DENSE  # the rows are stored
 
 cdef struct Record:
-    double start
+    double start  # the first feature of the window
     double value
     double mean_product  # the row times the mean row
     double diagonal  # of the centred matrix
@@ -29,14 +33,31 @@ cdef struct Factor:
     Layout layout
     Py_ssize_t width
     Py_ssize_t size  # the number of features, a multiple of CELL
-    const Record* records
-    const double* mean
+    Record* records  # by run
+    double* mean  # the mean row
     const double* dense
 
 cdef struct Rows:
     Record records[CHUNK]
     const loose* features[CHUNK]
     vec made[CHUNK * REGISTERS]
+
+
+cdef inline Py_ssize_t window_width(Layout layout) noexcept nogil:
+    """Of the layouts that aren't dense."""
+    return WINDOW if layout == BUMPS else CELL
+
+
+cdef inline double dot(const loose* left, const loose* right, Py_ssize_t count) noexcept nogil:
+    cdef vec total = splat(0.0)
+    cdef Py_ssize_t j
+    for j in range(count):
+        total += left[j] * right[j]
+    return lane_sum(total)
+
+
+cdef inline Py_ssize_t first_register(const Record* record) noexcept nogil:
+    return <size_t><Py_ssize_t>record.start // LANES
 
 
 cdef inline void make_bumps(Py_ssize_t count, Rows* rows) noexcept nogil:
@@ -87,3 +108,12 @@ cdef inline void fetch(
                     equal(count_from(j * LANES), splat(value if factor.layout == LEVELS else 0.0)),
                     splat(1.0 if factor.layout == LEVELS else value),
                 )
+
+
+cdef extern void write_records "PER_ISA(write_records)"(
+    Factor* factor, const Sorted* sample, Watch* watch
+) noexcept nogil
+
+cdef extern void find_mean "PER_ISA(find_mean)"(
+    Factor* factor, Py_ssize_t n, double* workspace, Watch* watch
+) noexcept nogil

@@ -1,35 +1,32 @@
 """Row sums and the sum of squares of a kernel matrix, from sorted values in linear time."""
 
-import numpy as np
-
-from sorted.bumps cimport (
-    FINE_WINDOW, Grid, expand, make_grid, piece_centre, piece_length, piece_width,
-)
-from watch cimport count_work
 from libc.math cimport sqrt
 from libc.string cimport memset
-from sorted.running cimport CHUNK, MOST_STATES, Chunk, Running, follow_anchor, next_chunk
+from sorted.bumps cimport Grid, expand, make_grid, piece_centre, piece_length, piece_width
+from sorted.running cimport CHUNK, MOST_STATES, Chunk, follow_anchor, next_chunk
 from simd.registers cimport (
     LANES, count_from, keep, lane_sum, less, load, load_first, splat, store, store_first, vec,
 )
+from watch cimport stops_after
 
 
 cdef enum:
-    TERMS = 14
+    TERMS = 14  # of the Taylor polynomials that stand for the bumps on a piece of the axis
 
 
 cdef double add_earlier(
-    const Running* kernel, const double* x, Py_ssize_t step, Py_ssize_t n, double* out
-) except? -1 nogil:
+    const Running* kernel, const double* x, Py_ssize_t step, Py_ssize_t n, double* out,
+    Watch* watch,
+) noexcept nogil:
     """Add to out[a], if given, the sum of k(x_a, x_b) over the b before a and half of b = a.
     Returns the total of those sums."""
     cdef Chunk chunk
     cdef double carried[MOST_STATES]
     cdef double row[CHUNK]
     cdef double recent, subtotal, total = 0.0
-    cdef Py_ssize_t a, j, done = 0, unchecked = 0
+    cdef Py_ssize_t a, j, done = 0
     memset(carried, 0, sizeof(carried))
-    while done < n:
+    while done < n and not watch.stopped:
         next_chunk(kernel, x + done * step, step, n - done, done == 0, &chunk)
         follow_anchor(kernel, chunk.moved, carried, 1)
         memset(row, 0, sizeof(row))
@@ -49,27 +46,28 @@ cdef double add_earlier(
                 subtotal += lane_sum(load(row + a))
             total += subtotal
         done += chunk.count
-        count_work(&unchecked, CHUNK * kernel.states * kernel.states)
+        stops_after(watch, CHUNK * kernel.states * kernel.states)
     return total
 
 
-def running(
-    const double[:, ::1] ascending, double rate, const double[:, ::1] table,
-    const double[:, ::1] squared_table,
-):
-    """For a running-sum kernel that is unchanged when x and x' both change sign."""
-    cdef Py_ssize_t j, count = ascending.shape[0], n = ascending.shape[1]
-    cdef Running kernel = Running(&table[0, 0], table.shape[0], rate)
-    cdef Running squared = Running(&squared_table[0, 0], squared_table.shape[0], 2 * rate)
-    results = np.zeros((count, n)), np.empty(count)
-    cdef double[:, ::1] sums = results[0]
-    cdef double[::1] squares = results[1]
-    with nogil:
-        for j in range(count):
-            add_earlier(&kernel, &ascending[j, 0], 1, n, &sums[j, 0])
-            add_earlier(&kernel, &ascending[j, n - 1], -1, n, &sums[j, n - 1])
-            squares[j] = 2 * add_earlier(&squared, &ascending[j, 0], 1, n, NULL)
-    return results
+cdef double running_sums(
+    const Running* kernel, const Running* squared, const double* x, Py_ssize_t n, double* sums,
+    double* diagonal, Watch* watch,
+) noexcept nogil:
+    """Add the row sums and the diagonal, and return the sum of squares. The later runs come from
+    the mirror image, so the kernel must be unchanged when x and x' both change sign."""
+    cdef Py_ssize_t a, i, degree
+    cdef double coefficient
+    add_earlier(kernel, x, 1, n, sums, watch)
+    add_earlier(kernel, x + n - 1, -1, n, sums + n - 1, watch)
+    # A damped kernel is stationary, so its diagonal is its constant term.
+    for degree in range(0 if kernel.rate else kernel.states - 1, -1, -1):
+        coefficient = 0.0
+        for i in range(degree + 1):
+            coefficient += kernel.table[i * kernel.states + degree - i]
+        for a in range(n):
+            diagonal[a] = diagonal[a] * x[a] + coefficient
+    return 2 * add_earlier(squared, x, 1, n, NULL, watch)
 
 
 cdef void sum_powers(const double* x, Py_ssize_t count, double centre, double* out) noexcept nogil:
@@ -127,49 +125,33 @@ cdef void read_bumps(
         store_first(out + a, value, count - a)
 
 
-cdef double gaussian_moments(
-    const double* x, Py_ssize_t n, double* sums, double* totals, double* narrow_totals
-) except? -1 nogil:
-    """The square of the kernel is the kernel of sqrt(2) x. Both buffers begin and end zeroed."""
+cdef double gaussian_sums(
+    const double* x, Py_ssize_t n, double* sums, double* workspace, Py_ssize_t size, Watch* watch
+) noexcept nogil:
+    """Write the row sums and return the sum of squares, which is the kernel's sum on sqrt(2) x.
+    The workspace of `size` doubles ends zeroed too, and what a gap skips is never touched."""
+    cdef double* totals = workspace
+    cdef double* narrow_totals = workspace + size // 2
     cdef double powers[TERMS]
     cdef double width = piece_width(TERMS, 1e-15) / sqrt(2.0), centre, squares = 0.0
     cdef Grid grid = make_grid(FINE_WINDOW, x[0]), narrow = make_grid(FINE_WINDOW, x[0] * sqrt(2.0))
-    cdef Py_ssize_t j, count, done = 0, unchecked = 0
-    while done < n:
+    cdef Py_ssize_t j, count, done = 0
+    while done < n and not watch.stopped:
         count = piece_length(x + done, n - done, width)
         centre = piece_centre(x + done, count)
         sum_powers(x + done, count, centre, powers)
         add_bumps(&grid, centre, powers, 1.0, totals)
         add_bumps(&narrow, centre, powers, sqrt(2.0), narrow_totals)
         done += count
-        count_work(&unchecked, (count + FINE_WINDOW) * TERMS)
+        stops_after(watch, (count + FINE_WINDOW) * TERMS)
     grid, done = make_grid(FINE_WINDOW, x[0]), 0
-    while done < n:
+    while done < n and not watch.stopped:
         count = piece_length(x + done, n - done, width)
         read_bumps(&grid, x + done, count, totals, sums + done)
         done += count
-        count_work(&unchecked, (count + FINE_WINDOW) * TERMS)
+        stops_after(watch, (count + FINE_WINDOW) * TERMS)
     memset(totals, 0, (grid.start + FINE_WINDOW) * sizeof(double))
     for j in range(narrow.start + FINE_WINDOW):
         squares += narrow_totals[j] * narrow_totals[j]
         narrow_totals[j] = 0.0
     return squares
-
-
-def gaussian(const double[:, ::1] ascending):
-    cdef Py_ssize_t j, count = ascending.shape[0], n = ascending.shape[1]
-    cdef double extent = 0.0
-    for j in range(count):
-        extent = max(extent, ascending[j, n - 1] - ascending[j, 0])
-    # A window moves by at most its own length per run, and by under 4 bumps per unit of x.
-    cdef Py_ssize_t bumps = <Py_ssize_t>min(4 * extent, <double>n * FINE_WINDOW) + 2 * FINE_WINDOW
-    cdef double[:, ::1] totals = np.zeros((2, bumps))  # what a gap skips is never touched
-    results = np.empty((count, n)), np.empty(count)
-    cdef double[:, ::1] sums = results[0]
-    cdef double[::1] squares = results[1]
-    with nogil:
-        for j in range(count):
-            squares[j] = gaussian_moments(
-                &ascending[j, 0], n, &sums[j, 0], &totals[0, 0], &totals[1, 0]
-            )
-    return results

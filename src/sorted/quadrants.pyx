@@ -4,20 +4,16 @@ The runs are split by their rank in y into WAYS buckets, one per lane. A pass in
 then covers the pairs that lie in different buckets, and each bucket is split again.
 """
 
-import numpy as np
-
 from simd.elementary cimport vexp
-from watch cimport count_work
 from libc.string cimport memset
-from sorted.running cimport MOST_STATES, Chunk, Running, basis, follow_anchor, next_chunk
+from sorted.running cimport MOST_STATES, Chunk, basis, follow_anchor, next_chunk
 from simd.registers cimport (
     LANES, aligned, count_from, equal, keep, lane_sum, less, load, splat, vabs, vec, vmax, vmin,
 )
+from watch cimport stops_after
 
 
 cdef enum:
-    WAY_BITS = 3
-    WAYS = 1 << WAY_BITS
     REGISTERS = WAYS // LANES
 
 cdef struct Runs:  # in the order of x
@@ -31,13 +27,13 @@ cdef struct Problem:
     const double* sorted_y
     vec* sums  # [state of k][state of l][bucket]
     Chunk* chunk
-    Py_ssize_t* unchecked  # for `count_work`
+    Watch* watch
 
 
 cdef inline double across_buckets(
     const Problem* p, Runs runs, Py_ssize_t start, Py_ssize_t stop, int shift,
     Py_ssize_t k_states, Py_ssize_t l_states,
-) except? -1 nogil:
+) noexcept nogil:
     cdef double anchors[WAYS]  # a damped kernel is measured from the top of each bucket
     cdef vec u[MOST_STATES]
     cdef vec v[MOST_STATES]
@@ -49,7 +45,7 @@ cdef inline double across_buckets(
     for i in range(WAYS):
         anchors[i] = p.sorted_y[min(start + ((i + 1) << shift), stop) - 1] if p.l.rate else 0.0
     memset(p.sums, 0, k_states * l_states * WAYS * sizeof(double))
-    while done < stop:
+    while done < stop and not p.watch.stopped:
         next_chunk(&p.k, runs.x + done, 1, stop - done, done == start, chunk)
         follow_anchor(&p.k, chunk.moved, <double*>p.sums, l_states * WAYS)
         total = splat(0.0)
@@ -74,13 +70,13 @@ cdef inline double across_buckets(
                     total += chunk.u[i][a] * product
         result += lane_sum(total)
         done += chunk.count
-        count_work(p.unchecked, chunk.count * (k_states + l_states) * l_states * WAYS)
+        stops_after(p.watch, chunk.count * (k_states + l_states) * l_states * WAYS)
     return result
 
 
 cdef double below_and_left(
     const Problem* p, Runs runs, Runs spare, Py_ssize_t start, Py_ssize_t stop, int shift
-) except? -1 nogil:
+) noexcept nogil:
     """The sum of k l over the pairs in which one run comes before the other in both x and y,
     among the runs whose ranks go from start to stop."""
     cdef Py_ssize_t fill[WAYS]
@@ -90,7 +86,7 @@ cdef double below_and_left(
         total = across_buckets(p, runs, start, stop, shift, 2, 2)
     else:
         total = across_buckets(p, runs, start, stop, shift, p.k.states, p.l.states)
-    if shift == 0:
+    if shift == 0 or p.watch.stopped:
         return total
     for i in range(WAYS):
         fill[i] = min(start + (i << shift), stop)
@@ -107,28 +103,19 @@ cdef double below_and_left(
     return total
 
 
-def concordant_sum(
-    const double[::1] x, const Py_ssize_t[::1] rank, const double[::1] sorted_y,
-    double k_rate, const double[:, ::1] k_table, double l_rate, const double[:, ::1] l_table,
-):
+cdef double concordant_sum(
+    const Running* k, const Running* l, const double* x, const Py_ssize_t* rank,
+    const double* sorted_y, Py_ssize_t n, double* workspace, Watch* watch,
+) noexcept nogil:
     """`below_and_left` of all runs. x is ascending, and run a has the y sorted_y[rank[a]]."""
-    cdef Py_ssize_t a, unchecked = 0, n = x.shape[0]
-    cdef double[:, ::1] values = np.empty((4, n))
-    cdef Py_ssize_t[:, ::1] ranks = np.empty((2, n), np.intp)
-    cdef double[::1] sums = np.empty(k_table.shape[0] * l_table.shape[0] * WAYS + 8)
+    cdef Runs runs = Runs(workspace, workspace + n, <Py_ssize_t*>(workspace + 2 * n))
+    cdef Runs spare = Runs(workspace + 3 * n, workspace + 4 * n, <Py_ssize_t*>(workspace + 5 * n))
     cdef Chunk chunk
-    cdef Problem p = Problem(
-        Running(&k_table[0, 0], k_table.shape[0], k_rate),
-        Running(&l_table[0, 0], l_table.shape[0], l_rate),
-        &sorted_y[0], aligned(&sums[0]), &chunk, &unchecked,
-    )
-    cdef int shift = max((int(n) - 1).bit_length() - 1, 0) // WAY_BITS * WAY_BITS
-    cdef double total
-    with nogil:
-        for a in range(n):
-            values[0, a], values[1, a], ranks[0, a] = x[a], sorted_y[rank[a]], rank[a]
-        total = below_and_left(
-            &p, Runs(&values[0, 0], &values[1, 0], &ranks[0, 0]),
-            Runs(&values[2, 0], &values[3, 0], &ranks[1, 0]), 0, n, shift,
-        )
-    return total
+    cdef Problem p = Problem(k[0], l[0], sorted_y, aligned(workspace + 6 * n), &chunk, watch)
+    cdef Py_ssize_t a
+    cdef int shift = 0  # a bucket holds 2^shift ranks
+    while (n - 1) >> shift >= WAYS:
+        shift += WAY_BITS
+    for a in range(n):
+        runs.x[a], runs.y[a], runs.rank[a] = x[a], sorted_y[rank[a]], rank[a]
+    return below_and_left(&p, runs, spare, 0, n, shift)

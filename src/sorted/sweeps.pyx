@@ -5,35 +5,27 @@ weak dependence lives in. So each sum of rows carries the weight that went into 
 register after the features, and weight * mean row is taken off before the sum is used or grows.
 """
 
-import numpy as np
-
-from sorted.bumps cimport (
-    CELL, FINE_WINDOW, MOST_TERMS, WINDOW, Grid, expand, locate, make_grid, piece_centre,
-    piece_length, piece_width,
-)
-from sorted.factors cimport BUMPS, DENSE, LEVELS, REGISTERS, VALUES, Factor, Layout, Record, Rows, fetch
-from watch cimport CACHE_MISS, count_work
 from libc.string cimport memset
-from sorted.running cimport CHUNK, Chunk, Running, follow_anchor, next_chunk
-from simd.registers cimport LANES, aligned, count_from, equal, keep, lane, lane_sum, loose, splat, vec
+from simd.registers cimport (
+    LANES, aligned, count_from, equal, keep, lane, lane_sum, loose, splat, vec,
+)
+from sorted.bumps cimport (
+    FINE_WINDOW, Grid, expand, make_grid, piece_centre, piece_length, piece_width,
+)
+from sorted.factors cimport REGISTERS, Rows, dot, fetch, first_register
+from sorted.running cimport CHUNK, Chunk, follow_anchor, next_chunk
+from watch cimport stops_after
 
-LAYOUTS = {"bumps": BUMPS, "levels": LEVELS, "values": VALUES, "dense": DENSE}
+
+cdef enum:
+    # Short polynomials need narrow pieces, which pay only when there are runs to fill them.
+    MANY_RUNS = 20_000
+    TERMS_FOR_MANY = 7
+    TERMS_FOR_FEW = 12
 
 
 cdef inline vec unit(int index) noexcept nogil:
     return keep(equal(count_from(0), splat(index)), splat(1.0))
-
-
-cdef inline double dot(const loose* left, const loose* right, Py_ssize_t count) noexcept nogil:
-    cdef vec total = splat(0.0)
-    cdef Py_ssize_t j
-    for j in range(count):
-        total += left[j] * right[j]
-    return lane_sum(total)
-
-
-cdef inline Py_ssize_t first_register(const Record* record) noexcept nogil:
-    return <size_t><Py_ssize_t>record.start // LANES
 
 
 cdef inline void centre(const Factor* factor, vec* row) noexcept nogil:
@@ -81,18 +73,18 @@ cdef inline double running_chunk(
     return 2 * lane_sum(total)
 
 
-cdef int sweep_running(
+cdef void sweep_running(
     const Running* kernel, const double* x, const Py_ssize_t* order, const double* diagonal,
-    Py_ssize_t n, const Factor* factor, vec* sums, double* out,
-) except -1 nogil:
+    Py_ssize_t n, const Factor* factor, vec* sums, double* out, Watch* watch,
+) noexcept nogil:
     cdef Chunk chunk
     cdef Rows rows
     cdef const loose* mean = <const loose*>factor.mean
-    cdef Py_ssize_t i, done = 0, centred = 0, unchecked = 0, last = factor.size // LANES
+    cdef Py_ssize_t i, done = 0, centred = 0, last = factor.size // LANES
     cdef double mean_norm = dot(mean, mean, last)
     cdef vec* row
     memset(sums, 0, kernel.states * (last + 1) * sizeof(vec))
-    while done < n:
+    while done < n and not watch.stopped:
         next_chunk(kernel, x + done, 1, n - done, done == 0, &chunk)
         follow_anchor(kernel, chunk.moved, <double*>sums, (last + 1) * LANES)
         fetch(factor, order + done, chunk.count, n - done, &rows)
@@ -106,16 +98,15 @@ cdef int sweep_running(
             )
         out[1] += diagonal_products(&rows, diagonal + done, chunk.count)
         done += chunk.count
-        count_work(&unchecked, kernel.states * chunk.count * factor.width)
+        stops_after(watch, kernel.states * chunk.count * factor.width)
         if chunk.moved:
-            count_work(&unchecked, kernel.states * kernel.states * factor.size)
+            stops_after(watch, kernel.states * kernel.states * factor.size)
         if done - centred >= factor.size // 4:
             centred = done
             for i in range(kernel.states):
                 row = sums + i * (last + 1)
                 centre(factor, row)
                 row[last] = unit(1) * dot(<loose*>row, mean, last)
-    return 0
 
 
 cdef inline void add_powers(
@@ -182,18 +173,19 @@ cdef double retire(
     return total
 
 
-cdef inline int sweep_gaussian(
+cdef inline void sweep_gaussian(
     const double* x, const Py_ssize_t* order, const double* diagonal, Py_ssize_t n,
-    const Factor* factor, Py_ssize_t terms, vec* window, unsigned char* touched, double* out,
-) except -1 nogil:
+    const Factor* factor, Py_ssize_t terms, vec* window, double* out, Watch* watch,
+) noexcept nogil:
     """|Phi' H F|^2. Within a narrow piece of x the bumps are polynomials of `terms` terms."""
     cdef Rows rows
     cdef double taylor[MOST_TERMS * FINE_WINDOW]
     cdef Grid grid = make_grid(WINDOW, x[0])
-    cdef Py_ssize_t a, count, stop, start, done = 0, unchecked = 0, last = factor.size // LANES
+    cdef Py_ssize_t a, count, stop, start, done = 0, last = factor.size // LANES
     cdef vec* powers = window + WINDOW * (last + 1)
+    cdef unsigned char* touched = <unsigned char*>(powers + terms * (last + 1))
     cdef double middle, width = piece_width(terms, 1e-12)
-    while done < n:
+    while done < n and not watch.stopped:
         stop = done + piece_length(x + done, n - done, width)
         middle = piece_centre(x + done, stop - done)
         for a from done <= a < stop by CHUNK:
@@ -207,117 +199,26 @@ cdef inline int sweep_gaussian(
         expand(&grid, middle, terms, taylor)
         out[0] += retire(factor, window, start, grid.start)
         spread(taylor, grid.start, terms, last, powers, touched, window)
-        count_work(&unchecked, (stop - done) * terms * factor.width)
-        count_work(&unchecked, (1 + grid.start - start) * factor.size)
+        stops_after(watch, (stop - done) * terms * factor.width)
+        stops_after(watch, (1 + grid.start - start) * factor.size)
         done = stop
     out[0] += retire(factor, window, grid.start, grid.start + WINDOW)
-    return 0
 
 
-cdef Factor unpack(tuple factor) except *:
-    """A view of (layout, records, mean, dense rows), valid while the tuple lives."""
-    cdef Layout layout = factor[0]
-    cdef const double[:, ::1] records = factor[1], dense = factor[3]
-    cdef const double[::1] mean = factor[2]
-    width = dense.shape[1] if layout == DENSE else WINDOW if layout == BUMPS else CELL
-    return Factor(
-        layout, width, mean.shape[0], <const Record*>&records[0, 0], &mean[0], &dense[0, 0]
-    )
-
-
-def sweep(
-    const double[:, ::1] ascending, const Py_ssize_t[:, ::1] order, const double[:, ::1] diagonal,
-    double rate, const double[:, ::1] table, tuple factor,
-):
-    """For each row: <HKH, HLH>, and the product of their diagonals. K is the running-sum kernel
-    (rate, table), or the Gaussian if the table is None."""
-    cdef Py_ssize_t j, count = ascending.shape[0], n = ascending.shape[1]
-    cdef Factor f = unpack(factor)
-    cdef bint gaussian = table is None
-    cdef Running kernel = Running(NULL, WINDOW + MOST_TERMS, rate)
-    if not gaussian:
-        kernel = Running(&table[0, 0], table.shape[0], rate)
-    cdef double[::1] workspace = np.zeros(kernel.states * (f.size + LANES) + 8)
-    cdef unsigned char[::1] touched = np.zeros(f.size // LANES + 1, np.uint8)
-    cdef vec* sums = aligned(&workspace[0])
-    result = np.zeros((count, 2))
-    cdef double[:, ::1] out = result
-    with nogil:
-        for j in range(count):
-            if not gaussian:
-                sweep_running(
-                    &kernel, &ascending[j, 0], &order[j, 0], &diagonal[j, 0], n, &f, sums,
-                    &out[j, 0],
-                )
-            elif n > 20000:  # short polynomials on many pieces, when there are points to fill them
-                sweep_gaussian(
-                    &ascending[j, 0], &order[j, 0], &diagonal[j, 0], n, &f, 7, sums, &touched[0],
-                    &out[j, 0],
-                )
-            else:
-                sweep_gaussian(
-                    &ascending[j, 0], &order[j, 0], &diagonal[j, 0], n, &f, 12, sums, &touched[0],
-                    &out[j, 0],
-                )
-    return result.T
-
-
-def make_factor(
-    Layout layout, const double[::1] values, const Py_ssize_t[::1] order,
-    const double[::1] diagonal, dense_rows,
-):
-    """The factor of a variable whose values and diagonal are listed in `order`."""
-    cdef Py_ssize_t a, unchecked = 0, n = order.shape[0]
-    table = np.empty((n, 4))
-    cdef double[:, ::1] fields = table
-    cdef Record* records = <Record*>&fields[0, 0]
-    cdef Grid grid = make_grid(WINDOW, values[0])
-    cdef double value
-    with nogil:
-        for a in range(n):
-            value = values[a]
-            if layout == BUMPS:
-                value = locate(&grid, value)
-            elif layout == LEVELS:  # sorted codes 0, 1, 2, ...
-                grid.start = <Py_ssize_t>value // CELL * CELL
-                value -= grid.start
-            records[order[a]] = Record(grid.start, value, 0.0, diagonal[a])
-            count_work(&unchecked, CACHE_MISS)
-    dense = dense_rows if layout == DENSE else np.zeros((1, WINDOW if layout == BUMPS else CELL))
-    factor = layout, table, np.zeros(grid.start + dense.shape[1]), dense
-    cdef Factor f = unpack(factor)
-    cdef double[::1] lost = np.zeros(f.size)
-    cdef const Py_ssize_t[::1] runs = np.arange(n)
-    with nogil:
-        find_mean(&f, &runs[0], n, <loose*>&lost[0])
-    return factor
-
-
-cdef int find_mean(
-    Factor* factor, const Py_ssize_t* runs, Py_ssize_t n, loose* lost
-) except -1 nogil:
-    """Fill in the mean row, by Kahan's summation, and each row's product with it."""
-    cdef Rows rows
-    cdef loose* mean = <loose*>factor.mean
-    cdef vec added, total
-    cdef Py_ssize_t a, j, done, first, unchecked = 0, registers = factor.width // LANES
-    for done from 0 <= done < n by CHUNK:
-        count_work(&unchecked, CHUNK * factor.width)
-        fetch(factor, runs + done, min(n - done, CHUNK), n - done, &rows)
-        for a in range(min(n - done, CHUNK)):
-            first = first_register(&rows.records[a])
-            for j in range(first, first + registers):
-                added = rows.features[a][j - first] - lost[j]
-                total = mean[j] + added
-                lost[j] = (total - mean[j]) - added
-                mean[j] = total
-    for j in range(factor.size // LANES):
-        mean[j] /= splat(n)
-    for done from 0 <= done < n by CHUNK:
-        count_work(&unchecked, CHUNK * factor.width)
-        fetch(factor, runs + done, min(n - done, CHUNK), n - done, &rows)
-        for a in range(min(n - done, CHUNK)):
-            (<Record*>factor.records)[done + a].mean_product = dot(
-                rows.features[a], mean + first_register(&rows.records[a]), registers
-            )
-    return 0
+cdef void sweep(
+    const Running* kernel, const Sorted* s, const Factor* factor, double* out, double* workspace,
+    Watch* watch,
+) noexcept nogil:
+    """Add <HKH, HLH> to out[0], and the product of their diagonals to out[1]. A kernel of NULL is
+    the Gaussian. The workspace can be used again as it is left."""
+    cdef vec* sums = aligned(workspace)
+    if kernel:
+        sweep_running(kernel, s.ascending, s.order, s.diagonal, s.n, factor, sums, out, watch)
+    elif s.n > MANY_RUNS:
+        sweep_gaussian(
+            s.ascending, s.order, s.diagonal, s.n, factor, TERMS_FOR_MANY, sums, out, watch
+        )
+    else:
+        sweep_gaussian(
+            s.ascending, s.order, s.diagonal, s.n, factor, TERMS_FOR_FEW, sums, out, watch
+        )

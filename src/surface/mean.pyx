@@ -1,13 +1,11 @@
 """The mean of a Gaussian process at many points, without storing any kernel value."""
 
-import numpy as np
-
-from simd.elementary cimport vexp
+from kernels.formulas cimport gaussian
 from simd.registers cimport LANES, aligned, splat, vec, vmax, vmin
+from surface.process cimport REGISTERS
 
 
 cdef enum:
-    REGISTERS = 4  # of points, to keep several exponentials in flight
     POINTS = REGISTERS * LANES
 
 
@@ -25,49 +23,49 @@ cdef inline void add_landmark(
             gap = u[j * REGISTERS + r] - landmark[j]
             values[r] += gap * gap
     for r in range(REGISTERS):
-        values[r] = vexp(-0.5 * values[r])
+        values[r] = gaussian(values[r])
     for j in range(q):
         for r in range(REGISTERS):
             sums[j * REGISTERS + r] += coefficients[j] * values[r]
 
 
-def mean(
-    const double[:, ::1] x, const double[::1] centre, const double[:, ::1] metric,
-    const double[:, ::1] landmarks, const double[:, ::1] coefficients, const double[::1] level,
-):
-    """level + sum_l coefficients[l] exp(-|u - landmarks[l]|^2 / 2), for u = (x - centre) metric.
+cdef inline void find_reach(const Process* p, vec* low, vec* high) noexcept nogil:
+    """One length scale beyond the landmarks. Further out the sum would fall back to the level,
+    which is far worse than the nearest value, so u stops there."""
+    cdef Py_ssize_t i, j
+    for j in range(p.k):
+        low[j] = high[j] = splat(p.landmarks[j])
+        for i in range(p.r):
+            low[j] = vmin(low[j], splat(p.landmarks[i * p.k + j] - 1))
+            high[j] = vmax(high[j], splat(p.landmarks[i * p.k + j] + 1))
 
-    More than one length scale outside the landmarks the sum would fall back to `level`, which is
-    far worse than the nearest value. So u stops there.
-    """
-    cdef Py_ssize_t a, i, j, r, n = x.shape[0], k = x.shape[1], q = level.shape[0]
-    shapes = centre.shape[0], metric.shape[0], metric.shape[1], landmarks.shape[1]
-    if set(shapes) != {k} or (coefficients.shape[0], coefficients.shape[1]) != (len(landmarks), q):
-        raise ValueError("the arrays of the surface do not match")
-    result = np.empty((n, q))
-    cdef double[:, ::1] out = result
-    cdef double[::1] low = np.min(landmarks, axis=0) - 1, high = np.max(landmarks, axis=0) + 1
-    cdef double[::1] workspace = np.zeros((2 * k + q) * POINTS + 8)
-    cdef vec* points = aligned(&workspace[0])
+
+cdef void surface_mean(
+    const Process* p, const double* x, Py_ssize_t n, double* out, double* workspace
+) noexcept nogil:
+    """out[n][q], for x[n][k]. Lanes are points."""
+    cdef Py_ssize_t a, i, j, r, k = p.k, q = p.q
+    cdef vec* low = aligned(workspace)
+    cdef vec* high = low + k
+    cdef vec* points = high + k  # [k][REGISTERS], and so are u and the sums
     cdef vec* u = points + k * REGISTERS
     cdef vec* sums = u + k * REGISTERS
-    with nogil:
-        for a from 0 <= a < n by POINTS:
-            for j in range(k):
-                for r in range(min(n - a, POINTS)):
-                    (<double*>points)[j * POINTS + r] = x[a + r, j]
-            for j in range(k * REGISTERS):
-                u[j] = splat(0.0)
+    cdef vec value
+    find_reach(p, low, high)
+    for a from 0 <= a < n by POINTS:
+        for j in range(k):
+            for r in range(min(n - a, POINTS)):
+                (<double*>points)[j * POINTS + r] = x[(a + r) * k + j]
+        for j in range(k):
+            for r in range(REGISTERS):
+                value = splat(0.0)
                 for i in range(k):
-                    u[j] += (points[i * REGISTERS + j % REGISTERS] - centre[i]) * metric[
-                        i, j // REGISTERS
-                    ]
-                u[j] = vmax(splat(low[j // REGISTERS]), vmin(u[j], splat(high[j // REGISTERS])))
-            for j in range(q * REGISTERS):
-                sums[j] = splat(level[j // REGISTERS])
-            for i in range(landmarks.shape[0]):
-                add_landmark(u, &landmarks[i, 0], k, &coefficients[i, 0], q, sums)
-            for j in range(q):
-                for r in range(min(n - a, POINTS)):
-                    out[a + r, j] = (<double*>sums)[j * POINTS + r]
-    return result
+                    value += (points[i * REGISTERS + r] - p.centre[i]) * p.metric[i * k + j]
+                u[j * REGISTERS + r] = vmax(low[j], vmin(value, high[j]))
+        for j in range(q * REGISTERS):
+            sums[j] = splat(p.level[j // REGISTERS])
+        for i in range(p.r):
+            add_landmark(u, p.landmarks + i * k, k, p.coefficients + i * q, q, sums)
+        for j in range(q):
+            for r in range(min(n - a, POINTS)):
+                out[(a + r) * q + j] = (<double*>sums)[j * POINTS + r]

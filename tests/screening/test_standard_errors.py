@@ -7,7 +7,7 @@ import scipy.stats
 
 import kernsens as ks
 import plain
-from kernsens.screening.inference import total_order as _anova_inference
+from kernsens.screening.inference import standard_errors
 from kernsens.screening.inference.standard_errors import skew_allowance
 from kernsens.testfunctions import borehole, ishigami
 
@@ -100,9 +100,9 @@ def test_ranks_and_bandwidths_have_the_influence_of_a_change_of_weights(
     fixed = plain.fixed_influence(*matrices(np.full(n, 1 / n)))
     expected = (fixed + plain.fitted_influence(matrices, n)).var(axis=1) / fixed.var(axis=1)
 
-    found, compute = [], _anova_inference.variance_ratios
+    found, compute = [], standard_errors.variance_ratios
     monkeypatch.setattr(
-        _anova_inference, "variance_ratios", lambda *a: found.append(compute(*a)) or found[0]
+        standard_errors, "variance_ratios", lambda *a: found.append(compute(*a)) or found[0]
     )
     ks.hsic_anova(X, y, marginals=marginals, output_kernel=output_kernel, groups=groups)
     # The two treat the centring differently, which matters to order 1/√n.

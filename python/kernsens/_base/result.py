@@ -1,6 +1,7 @@
 """What every result has in common: it is frozen, and shows as a table, a dict or a frame."""
 
 import html
+import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kernsens._base.docstrings import complete_section
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +25,12 @@ _MOST_ROWS = 120
 @dataclass(frozen=True, repr=False, eq=False)
 class Result(ABC):
     """Subclasses are declared with the same dataclass options."""
+
+    def __init_subclass__(cls) -> None:
+        """Each class describes its own fields, and shows its parents' too."""
+        names = [name for base in cls.__mro__[::-1] for name in inspect.get_annotations(base)]
+        properties = [name for name in dir(cls) if isinstance(getattr(cls, name, None), property)]
+        complete_section(cls, "Attributes", names + properties, cls.__mro__[1:])
 
     def __post_init__(self) -> None:
         for value in vars(self).values():

@@ -6,6 +6,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from enum import Enum
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from kernsens._base.platform import memory_limit
 from kernsens._base.types import Floats, Mask, Seed
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Enum)
 
 _OUR_FRAMES = ("kernsens", "contextlib")  # the latter wraps our functions
 
@@ -50,6 +52,10 @@ def choice(name: str, value: T, options: Collection[object]) -> T:
         valid = ", ".join(map(repr, options))
         raise ValueError(f"{name} must be one of {valid}; got {value!r}")
     return value
+
+
+def member(name: str, value: object, options: type[E]) -> E:
+    return options(choice(name, value, [option.value for option in options]))
 
 
 def integer(name: str, value: object, minimum: int = 1, maximum: float = math.inf) -> int:

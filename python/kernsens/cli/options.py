@@ -113,7 +113,7 @@ def _screen(parser: argparse.ArgumentParser) -> None:
         "--output-kernel", choices=KERNELS, metavar="NAME", help="of the output (default: gaussian)"
     )
     add("--estimator", choices=["u", "v"], default="u", help="unbiased (default) or V-statistic")
-    add("--test", choices=[t for t in TESTS if t], default="spectral", help="default: spectral")
+    add("--test", choices=TESTS, default="spectral", help="default: spectral")
     add("--permutations", type=int, default=999, metavar="N", help="default: 999")
     add("--fdr", type=float, metavar="LEVEL", help="the false discovery rate (default: 0.05)")
     add("--fwer", type=float, metavar="LEVEL", help="or the chance of any false discovery")

@@ -1,59 +1,54 @@
 """Gram matrices of the user's points."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from kernsens import _core
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Progress, Workers
 from kernsens._base.validate import require_memory
-from kernsens._loops import tiles
-from kernsens.kernels import Kernel, Sobolev
-from kernsens.kernels.columns import (
-    Kernels,
-    Units,
-    choose_units,
-    columns_by_kernel,
-    kernels_for,
-    product_matrix,
-    require_unit_interval,
-)
-from kernsens.matrices.described import BLOCK, Matrices, Packed, blocks_of
+from kernsens._core import PACK
+from kernsens.kernels import Kernel
+from kernsens.kernels.base import Role, Takes, Units
+from kernsens.kernels.columns import Kernels, product_matrix, require_unit_interval
+from kernsens.matrices.described import Matrices, Packed
 from kernsens.runs.table import Table, as_table
 
 _TASK_ENTRIES = 2**21
 
 
-@dataclass(frozen=True)
-class FittedKernel:
+class FittedKernel(NamedTuple):
     """A product kernel whose bandwidths were chosen on one sample, ready for any other."""
 
-    factors: list[tuple[Kernel, list[int], Units]]
+    columns: dict[Kernel, list[int]]  # that have each kernel
+    units: dict[Kernel, Units]
+    kernels: tuple[Kernel, ...]  # of each column, as used
 
     @classmethod
-    def of(cls, kernel: Kernels, table: Table) -> "FittedKernel":
-        factors = []
-        for member, which in columns_by_kernel(kernels_for(table, kernel, "kernel")).items():
+    def of(cls, kernels: Kernels, table: Table) -> "FittedKernel":
+        columns: dict[Kernel, list[int]] = {}
+        for j, kernel in enumerate(table.kernels(kernels, "kernel")):
+            columns.setdefault(kernel, []).append(j)
+        units, used = {}, dict[int, Kernel]()
+        for kernel, which in columns.items():
             ascending = np.sort(table.select(which).by_column())
-            factors.append((member, which, choose_units(member, ascending, table.d, False)))
-        return cls(factors)
-
-    @property
-    def kernels(self) -> tuple[Kernel, ...]:
-        placed = {j: units.kernels[i] for _, js, units in self.factors for i, j in enumerate(js)}
-        return tuple(placed[j] for j in range(len(placed)))
+            units[kernel] = kernel._units(ascending, Role(siblings=table.d))
+            used.update(zip(which, units[kernel].kernels, strict=True))
+        return cls(columns, units, tuple(used[j] for j in range(table.d)))
 
     def matrix(self, table: Table) -> Matrices:
-        if table.d != (d := sum(len(which) for _, which, _ in self.factors)):
+        if table.d != (d := len(self.kernels)):
             raise ValueError(f"the points have {table.d} columns, but the kernel was given {d}")
-        parts = []
-        for kernel, which, units in self.factors:
-            columns = table.select(which)
-            values = columns.by_column()
-            if isinstance(kernel, Sobolev):
-                require_unit_interval(columns.names, values.min(1), values.max(1), "Sobolev")
-            parts.append((kernel, units.apply(values)))
-        return product_matrix(parts)
+        factors = []
+        for kernel, which in self.columns.items():
+            some = table.select(which)
+            values = some.by_column()
+            if kernel._takes is Takes.UNIT_INTERVAL:
+                name = type(kernel).__name__
+                require_unit_interval(some.names, values.min(axis=1), values.max(axis=1), name)
+            factors.append((kernel, self.units[kernel].apply(values)))
+        return product_matrix(factors)
 
 
 def gram(
@@ -65,11 +60,27 @@ def gram(
     workers: Workers = None,
     progress: Progress = None,
 ) -> Floats:
-    """The matrix of kernel(x[a], z[b]); z defaults to x.
+    """The matrix of kernel(x[a], z[b]).
 
-    Points are (n,) or (n, columns); several columns multiply their kernels. A bandwidth rule is
-    applied to x. `out` is a C-ordered float64 array of the right shape to fill and return.
+    Parameters
+    ----------
+    kernel : Kernel or list of Kernel
+        One, or one per column; those of several columns multiply. A bandwidth rule is applied to x.
+    x : array_like or data frame of shape (n,) or (n, columns)
+        The points of the rows.
+    z : array_like or data frame, optional
+        The m points of the columns; by default x.
+    out : ndarray of shape (n, m), optional
+        A C-ordered float64 array to fill and return.
+    workers, progress : optional
+        As in `hsic`.
 
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Examples
+    --------
     >>> from kernsens import Linear
     >>> gram(Linear(), [1, 2], [3, 4, 5])
     array([[ 3.,  4.,  5.],
@@ -88,19 +99,17 @@ def gram(
 
     fitted = FittedKernel.of(kernel, left)
     rows = fitted.matrix(left)
-    columns = rows if z is None else fitted.matrix(right.arranged_like(left))
-    packed_rows, packed_columns = rows.pack(), columns.pack()
-    strips = spans(left.n, max(_TASK_ENTRIES // right.n // BLOCK, 1) * BLOCK)
+    packed = rows.packed(None if z is None else fitted.matrix(right.arranged_like(left)))
     Scheduler(workers, progress).fill(
         out,
-        _strip,
-        strips,
-        lambda strip: (rows.between(packed_rows[blocks_of(strip)], packed_columns),),
+        _fill_strip,
+        spans(left.n, max(_TASK_ENTRIES // right.n // PACK, 1) * PACK),
+        lambda strip: (packed.within(strip),),
         seconds=out.size * rows.seconds_per_entry,
         label="Gram matrix",
     )
     return out
 
 
-def _strip(out: Floats, matrix: Packed) -> None:
-    tiles.gram(matrix, out[None])
+def _fill_strip(out: Floats, matrix: Packed) -> None:
+    _core.fill_gram(matrix, out[None])

@@ -5,8 +5,8 @@ from enum import Enum, auto
 
 import numpy as np
 
+from kernsens import _core
 from kernsens._base.types import Floats
-from kernsens._loops import ordering
 from kernsens.matrices.lowrank import evenly_spaced
 
 _MEDIAN_RUNS = 4096  # the median distance of more runs is taken on this many order statistics
@@ -17,6 +17,12 @@ _REGIME_GAP = 3.0  # it begins this many times further out than the other runs e
 _REGIME_TAIL = 30.0  # and its largest value is within this factor of its typical one
 
 
+class Rule(Enum):
+    AUTO = "auto"
+    STD = "std"
+    MEDIAN = "median"
+
+
 class Outliers(Enum):
     """Which far values the "auto" rule passes over, lest they flatten the kernel for the rest."""
 
@@ -25,23 +31,25 @@ class Outliers(Enum):
     NONE = auto()  # of a target, whose far values are what was asked about
 
 
-def bandwidths(rule: str, ascending: Floats, siblings: int, outliers: Outliers) -> Floats:
+def bandwidths(rule: Rule, ascending: Floats, siblings: int, outliers: Outliers) -> Floats:
     """Of each sorted row. Any bandwidth does for a constant one, which gets 1."""
-    if rule == "auto":
+    if rule is Rule.AUTO:
         spreads = _trimmed_deviations(ascending, outliers) * math.sqrt(siblings)
-    elif rule == "median":
+    elif rule is Rule.MEDIAN:
         thinned = ascending.take(evenly_spaced(ascending.shape[1], _MEDIAN_RUNS), axis=1)
         thinned[:, 0], thinned[:, -1] = ascending[:, 0], ascending[:, -1]
-        spreads = ordering.spreads(thinned, rule)
+        spreads = _core.median_distances(thinned)
     else:
-        spreads = ordering.spreads(ascending, rule)
+        spreads = _core.deviations(ascending)
     return np.where(spreads > 0, spreads, 1.0)
 
 
 def _trimmed_deviations(ascending: Floats, outliers: Outliers) -> Floats:
-    spreads = ordering.spreads(ascending, "std" if outliers is Outliers.NONE else "auto")
+    if outliers is Outliers.NONE:
+        return _core.deviations(ascending)
+    spreads = _core.trimmed_deviations(ascending)
     if outliers is Outliers.STRAY:
-        whole = ordering.spreads(ascending, "std")
+        whole = _core.deviations(ascending)
         for j in np.flatnonzero(whole > 2 * spreads):
             if _is_smooth_indicator(ascending[j]) or _has_second_regime(ascending[j]):
                 spreads[j] = whole[j]

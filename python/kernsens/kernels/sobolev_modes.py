@@ -1,4 +1,4 @@
-"""The Sobolev kernel's polynomials, feature map and Mercer eigenpairs.
+"""The Mercer eigenpairs of the Sobolev kernels.
 
 With λ = ω^(−2r), an eigenfunction of order r solves f^(2r) = (−1)^r ω^(2r) f. Varying the norm
 Σ_{j<r} (∫f^(j))² + ∫(f^(r))² gives, at both ends,
@@ -14,39 +14,17 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.polynomial import Polynomial
-from numpy.polynomial.polynomial import polyval
+import scipy
 from numpy.typing import NDArray
 
+from kernsens._base.schedule import checkpoint, spans
 from kernsens._base.types import Floats
 from kernsens._base.validate import integer, require_memory
-from kernsens._loops import tiles
-
-DISTINCT_ORDERS = len(tiles.BERNOULLI) // 2
+from kernsens._core import DISTINCT_ORDERS
 
 Complexes = NDArray[np.complex128]
 
-
-def _bernoulli(j: int) -> Floats:
-    """The coefficients of B_j(s + ½) / j!. Past the table it is zero to double precision."""
-    return tiles.BERNOULLI[j, : j + 1] if j < len(tiles.BERNOULLI) else np.zeros(1)
-
-
-@lru_cache
-def polynomials(order: int) -> tuple[tuple[float, ...], tuple[tuple[float, ...], ...]]:
-    """k's polynomial in |x − x′|, and the polynomials in s = x − ½ whose products it adds."""
-    radial = (-1) ** (order + 1) * Polynomial(_bernoulli(2 * order))(Polynomial([-0.5, 1]))
-    return tuple(radial.coef), tuple(tuple(_bernoulli(j)) for j in range(1, order + 1))
-
-
-def features(order: int, x: Floats, n_frequencies: int) -> Floats:
-    out = np.empty((len(x), 1 + order + 2 * n_frequencies))
-    for j in range(order + 1):
-        out[:, j] = polyval(x - 0.5, _bernoulli(j))
-    omega = 2 * np.pi * np.arange(1, n_frequencies + 1)
-    waves = np.exp(1j * np.outer(x, omega)) * (math.sqrt(2) * omega ** -float(order))
-    out[:, order + 1 :] = waves.view(np.float64)
-    return out
+_VALUES_AT_ONCE = 2**18
 
 
 @lru_cache(maxsize=16)
@@ -62,28 +40,34 @@ def frequencies(order: int, n_modes: int) -> Floats:
     omega = np.empty(n_modes)
     for first, sign in enumerate((-1, 1)):
         negative = np.linalg.det(_conditions(order, grid, sign)) < 0
-        cells = np.flatnonzero(np.diff(negative))[: len(omega[first::2])]
-        low, high = grid[cells], grid[cells + 1]
-        for _ in range(53):
-            middle = (low + high) / 2
-            before = (np.linalg.det(_conditions(order, middle, sign)) < 0) == negative[cells]
-            low, high = np.where(before, middle, low), np.where(before, high, middle)
-        omega[first::2] = (low + high) / 2
+        for k, cell in enumerate(np.flatnonzero(np.diff(negative))[: len(omega[first::2])]):
+            omega[first + 2 * k] = scipy.optimize.brentq(
+                _determinant, grid[cell], grid[cell + 1], (order, sign), xtol=1e-300
+            )
     return omega
 
 
+def _determinant(omega: float, order: int, sign: int) -> float:
+    return float(np.linalg.det(_conditions(order, np.array([omega]), sign))[0])
+
+
 def eigenfunctions(order: int, x: Floats, n_modes: int) -> Floats:
-    omega = frequencies(order, n_modes)
+    omega, out = frequencies(order, n_modes), np.empty((len(x), n_modes))
+    pieces = spans(len(x), max(_VALUES_AT_ONCE // n_modes, 1))
     if order == 1:
-        return math.sqrt(2) * np.cos(np.outer(x, omega))
-    out = np.empty((len(x), n_modes))
+        for some in pieces:
+            checkpoint()
+            out[some] = math.sqrt(2) * np.cos(np.outer(x[some], omega))
+        return out
     for first, sign in enumerate((-1, 1)):
         roots, phases = _basis(order, sign)
         mix = np.linalg.svd(_conditions(order, omega[first::2], sign))[2][:, -1] * phases
         rates = np.outer(omega[first::2], roots)
         mix /= np.sqrt(_squared_norms(rates, mix, sign))[:, None]
         mix *= np.sign(_evaluate(rates, mix, sign, np.zeros(1))).T
-        out[:, first::2] = _evaluate(rates, mix, sign, x)
+        for some in pieces:
+            checkpoint()
+            out[some, first::2] = _evaluate(rates, mix, sign, x[some])
     return out
 
 

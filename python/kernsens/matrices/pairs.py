@@ -1,41 +1,40 @@
-"""Cuts a sum over all pairs of runs into rectangles for the compiled tiles."""
+"""Cuts a sum over all pairs of runs into rectangles for the core.
 
-from collections.abc import Callable, Iterator
-from typing import Any
+src/pairwise/pairs.pxd says which operands each job makes of the inputs.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
+from kernsens import _core
+from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Floats
-from kernsens._loops import tiles
-from kernsens.matrices.described import BLOCK, Matrices, blocks_of
+from kernsens._core import PACK, Job
+from kernsens.matrices.described import Matrices
 
-_TASK_SECONDS = 4e-3
-_MULTIPLY_ADD = 0.03e-9
-_OPERANDS_PER_INPUT = {"plain": 1, "squares": 2, "anova": 2, "anova_squares": 3}
+_HEIGHT = 2048  # of a rectangle: enough for its work to outweigh its results
+_TASK_SECONDS = (5e-4, 4e-3)  # the shortest worth a thread's while, and the longest wanted
+_FEWEST_TASKS = 8  # so that threads can share even a short sum
+_OPERANDS_PER_INPUT = {Job.PLAIN: 1, Job.SQUARES: 2, Job.ANOVA: 2, Job.ANOVA_SQUARES: 3}
 
 
-def seconds_per_pair(inputs: float, outputs: float, d: int, q: int, job: str = "plain") -> float:
-    """Given the time to evaluate one entry of all inputs, and of all outputs."""
-    return inputs + outputs + d * _MULTIPLY_ADD * q * _OPERANDS_PER_INPUT[job]
+def contraction_seconds(job: Job, d: int, q: int) -> float:
+    """Per pair of runs, beyond evaluating the matrices."""
+    return COSTS.arithmetic * d * q * _OPERANDS_PER_INPUT[job]
 
 
 def pair_sums(
-    job: str,
-    inputs: Matrices,
-    outputs: Matrices,
-    scheduler: Scheduler,
-    *,
-    diagonal: bool,
+    job: Job, inputs: Matrices, outputs: Matrices, scheduler: Scheduler, *, diagonal: bool
 ) -> Floats:
-    """(operands, outputs): a job of src/pairs.pxd, over all a and b or over a ≠ b."""
-    panels = _panels(job, inputs, outputs, scheduler, diagonal, None)
-    total: Floats = np.sum(panels, axis=0)[..., 0]
-    return total
+    """(operands, outputs): over all a and b, or without the `diagonal` over a ≠ b."""
+    total: Floats = np.sum(_panels(job, inputs, outputs, scheduler, diagonal, None), axis=0)
+    return total[..., 0]
 
 
 def column_sums(
-    job: str,
+    job: Job,
     inputs: Matrices,
     outputs: Matrices,
     scheduler: Scheduler,
@@ -48,30 +47,27 @@ def column_sums(
 
 
 def _panels(
-    job: str,
+    job: Job,
     inputs: Matrices,
     outputs: Matrices,
     scheduler: Scheduler,
     diagonal: bool,
     reduce: Callable[[Floats, slice], Floats] | None,
 ) -> list[Floats]:
+    """A panel is a range of columns. Without `reduce`, symmetry spares the pairs a > b."""
     n, by_column = inputs.n, reduce is not None
-    costs = inputs.seconds_per_entry, outputs.seconds_per_entry
-    cost = seconds_per_pair(*costs, inputs.count, outputs.count, job)
-    seconds = cost * n * n / (1 if by_column else 2)
-    # Tall enough to outweigh the results of a rectangle, and narrow enough to share out.
-    height = min(n, 2048)
-    task_seconds = min(_TASK_SECONDS, max(seconds / 8, 5e-4))
-    width = BLOCK * max(round(task_seconds / (cost * height * BLOCK)), 1)
+    per_pair = inputs.seconds_per_entry + outputs.seconds_per_entry
+    per_pair += contraction_seconds(job, inputs.count, outputs.count)
+    seconds, height = per_pair * n * n / (1 if by_column else 2), min(n, _HEIGHT)
+    task_seconds = min(max(seconds / _FEWEST_TASKS, _TASK_SECONDS[0]), _TASK_SECONDS[1])
+    width = PACK * max(round(task_seconds / (per_pair * height * PACK)), 1)
     panels = [(b, spans(n if by_column else b.stop, height)) for b in spans(n, width)]
-    packed = [(matrices, matrices.pack()) for matrices in (inputs, outputs)]
-
-    def tasks() -> Iterator[tuple[Any, ...]]:
-        for b, strips in panels:
-            for a in strips:
-                both = [m.between(data[blocks_of(a)], data[blocks_of(b)]) for m, data in packed]
-                yield tiles.CODES[job], *both, a, b, float(diagonal), by_column
-
+    x, y = inputs.packed(), outputs.packed()
+    tasks = (
+        (job, x.within(a, b), y.within(a, b), a, b, diagonal, by_column)
+        for b, strips in panels
+        for a in strips
+    )
     finished: list[Floats] = []
     unfinished: list[Floats] = []
 
@@ -85,11 +81,6 @@ def _panels(
 
     count = sum(len(strips) for _, strips in panels)
     scheduler.each(
-        _rectangle, tasks(), collect, count=count, seconds=seconds, label="Pairs of runs"
+        _core.sum_pairs, tasks, collect, count=count, seconds=seconds, label="Pairs of runs"
     )
     return finished
-
-
-def _rectangle(*task: Any) -> Floats:
-    """Pickles by a name that is the same under every instruction set."""
-    return tiles.pair_sums(*task)

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernsens import _core
 from kernsens._base.eigen import eigenpairs_of_rows
 from kernsens._base.interruptible import product
 from kernsens._base.schedule import checkpoint, spans
 from kernsens._base.types import Floats
-from kernsens._loops import surface
 from kernsens.matrices.described import Matrices
 from kernsens.matrices.lowrank import pivoted_cholesky
 
@@ -52,7 +52,7 @@ class GaussianProcess:
 
     def mean(self, x: Floats) -> Floats:
         arrays = x, self.centre, self.metric, self.landmarks, self.coefficients, self.level
-        return surface.mean(*map(np.ascontiguousarray, arrays))
+        return _core.surface_mean(*map(np.ascontiguousarray, arrays))
 
     def variance(self, x: Floats) -> Floats:
         """Of the surface itself, without the noise."""

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens._base.validate import Gap, integer, listing, refuse_gaps, suggestion, surely_finite
-from kernsens.runs.frames import is_declared_categorical, labelled_columns, require_same_order
+from kernsens.kernels import Kernel
+from kernsens.kernels.columns import Kernels, kernel_of_each
+from kernsens.runs.frames import (
+    in_column_order,
+    is_declared_categorical,
+    labelled_columns,
+    require_same_order,
+)
 
 _NO_LEVEL = -1
 _TRANSPOSE_ROWS = 2048  # rows gathered at a time, so that their cache lines serve every column
@@ -54,6 +61,11 @@ class Table:
             finite = self.columns[j][np.isfinite(self.columns[j])]
             ends[:, j] = (finite.min(), finite.max()) if finite.size else np.nan
         return ends
+
+    def kernels(self, given: Kernels, argument: str) -> tuple[Kernel, ...]:
+        """One for each column, from the argument of that name."""
+        given = in_column_order(given, self.names, self.named, argument)
+        return kernel_of_each(given, self.names, self.levels, argument)
 
     def gaps(self, label: str = "X") -> Iterator[Gap]:
         """Of the columns that have any. `label` is the argument's name."""

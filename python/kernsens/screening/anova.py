@@ -5,23 +5,36 @@ from typing import Any
 import numpy as np
 
 from kernsens._base.blas import serial_blas
+from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
-from kernsens._base.validate import listing, seed_from, warn
+from kernsens._base.validate import listing, member, seed_from, warn
+from kernsens.kernels import Kernel
 from kernsens.kernels.columns import Kernels
+from kernsens.matrices.moments import Estimator
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
-from kernsens.screening.inference.significance import Test
-from kernsens.screening.inference.total_order import Analysis
-from kernsens.screening.inputs.reading import OutputReader
-from kernsens.screening.inputs.samples import Sample
-from kernsens.screening.inputs.study import Findings, Study, open_study
+from kernsens.screening.hsic import hsic
+from kernsens.screening.inference.significance import Settings, Test, choose_test
+from kernsens.screening.inference.standard_errors import standard_errors
+from kernsens.screening.inference.total_order import anova_pvalues
+from kernsens.screening.inputs.reading import kernels_by_place, read_in_turn
+from kernsens.screening.inputs.study import PartResult, Study, open_study
 from kernsens.screening.inputs.targets import Weighting
-from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Columns, Groups, input_columns
+from kernsens.screening.inputs.variables import (
+    GAUSSIAN,
+    SOBOLEV,
+    Groups,
+    Variables,
+    input_variables,
+)
 from kernsens.screening.results import ANOVAResult
-from kernsens.screening.sums.blocks import Design, design
+from kernsens.screening.sums.anova import anova_sums, anova_terms
+from kernsens.screening.sums.blocks import Blocks, make_blocks
+from kernsens.screening.sums.hsic import Needs
 
 
+@other_parameters_from(hsic)
 @serial_blas()
 def hsic_anova(
     X: Data,
@@ -47,22 +60,26 @@ def hsic_anova(
 ) -> ANOVAResult:
     """Each independent input's share of the output's dependence: alone, and with interactions.
 
-    The arguments are those of `hsic`, except:
-
     Parameters
     ----------
-    kernel
-        Any kernel. It is centred to zero mean, k, and enters the product as 1 + weight · k.
-        Categories are weighted to the scale of a number with the same effect.
-    marginals
-        Applies to every numeric column. A law that the column clearly doesn't follow is an error.
-    stderr
+    kernel : Kernel or list of Kernel
+        Of the inputs: one, or one per column. Each is centred to zero mean, k, and enters the
+        product as 1 + weight · k. Categories are weighted to the scale of a number.
+    marginals : {"rank", "uniform"}, distribution, or list, dict or Series of those
+        How each numeric column is mapped to [0, 1]: by its ranks, as it is, or by a SciPy
+        distribution. A law that the column clearly doesn't follow is an error.
+    stderr : bool
         Whether to give standard errors. Without them and the tests, the call takes half the time.
-    block_size
+    block_size : int or "auto"
         "auto" visits all pairs up to 20,000 runs, and above that averages over random blocks of
         about 4,000. A number sets the size; n or more is exact.
-    check_independence
+    check_independence : bool
         Raise `DependentInputsError` if two inputs clearly depend on each other.
+
+    Returns
+    -------
+    ANOVAResult
+        The indices with their standard errors and p-values, and `selected`.
 
     Examples
     --------
@@ -71,56 +88,61 @@ def hsic_anova(
     >>> hsic_anova(X, ishigami(X)).selected(fdr=0.05)
     ['x1', 'x2', 'x3']
     """
-    scheduler = Scheduler(workers, progress)
-    rule = FailureRule.of(drop_missing, failure_codes)
+    statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
+    rule, seed = FailureRule.of(drop_missing, failure_codes), seed_from(rng)
     study = open_study(X, y, rule, output_kernel, target, per_output)
-    seed = seed_from(rng)
 
-    findings = []
+    results = []
     for part in study.parts:
-        inputs = input_columns(part.inputs, kernel, marginals, groups, anova=True)
-        testing = Test.of(test, permutations, None if rng is None else seed, inputs.n, inputs.count)
-        plan = design(inputs, kernel, estimator, block_size, check_independence, seed, scheduler)
-        findings.append(_find(plan, part.outputs, estimator, testing, stderr, scheduler))
-    return ANOVAResult(**decomposition_fields(study, findings), test=test)
+        inputs = input_variables(part.inputs, kernel, marginals, groups, anova=True)
+        settings = Settings(permutations, None if rng is None else seed, inputs.n, inputs.count)
+        testing = choose_test(test, settings)
+        blocks = make_blocks(
+            inputs, kernel, statistic, block_size, check_independence, seed, scheduler
+        )
+        results.append(_analyse(blocks, part.outputs, statistic, testing, stderr, scheduler))
+    return ANOVAResult(**decomposition_fields(study, results), test=test)
 
 
-def _find(
-    plan: Design,
-    outputs: Columns,
-    estimator: str,
-    testing: Test,
+def _analyse(
+    blocks: Blocks,
+    outputs: Variables,
+    estimator: Estimator,
+    test: Test | None,
     stderr: bool,
     scheduler: Scheduler,
-) -> Findings:
-    d, test = plan.columns.count, testing.name
-    hsic = np.empty((outputs.count, 2 * d + 1))
+) -> PartResult:
+    d = blocks.inputs.count
+    output_kernels: dict[int, list[Kernel]] = {}
+    terms = np.empty((outputs.count, 2 * d + 1))
     pvalues, errors = np.empty((2, outputs.count, 2 * d))
-    reader = OutputReader(outputs, scheduler)
-    for which, samples in reader:
-        analysis = Analysis(plan, samples, estimator, testing, stderr, scheduler)
-        hsic[which] = analysis.hsic() * output_weights(samples)[:, None]
+    for places, samples in read_in_turn(outputs, scheduler):
+        output_kernels |= kernels_by_place(places, samples)
+        if test or stderr:
+            sums = anova_sums(
+                blocks, samples, estimator, test.needs if test else Needs(), scheduler
+            )
+            terms[places] = sums.hsic
+        else:
+            terms[places] = anova_terms(blocks, samples, estimator, scheduler)
+        terms[places] *= np.array([[y.weight] for y in samples for _ in range(y.count)])
         if test:
-            pvalues[which] = analysis.pvalues()
+            pvalues[places] = anova_pvalues(sums, test, scheduler)
         if stderr:
-            errors[which] = analysis.standard_errors()
+            errors[places] = standard_errors(sums)
 
-    indices = shares(hsic[:, :-1], hsic[:, -1], outputs)
-    by_output: dict[str, Floats | None] = {"joint": hsic[:, -1]}
-    for order, terms in ("first_order", slice(d)), ("total_order", slice(d, None)):
-        by_output[order] = indices[:, terms]
-        by_output[f"{order}_pvalue"] = pvalues[:, terms] if test else None
-        by_output[f"{order}_stderr"] = errors[:, terms] if stderr else None
-    return Findings(by_output, shared_fields(plan, estimator), reader.kernels)
-
-
-def output_weights(samples: list[Sample]) -> Floats:
-    return np.concatenate([np.full(sample.shape[0], sample.weight) for sample in samples])
+    indices = shares(terms, outputs)
+    by_output: dict[str, Floats | None] = {"joint": terms[:, -1]}
+    for order, some in ("first_order", slice(d)), ("total_order", slice(d, None)):
+        by_output[order] = indices[:, some]
+        by_output[f"{order}_pvalue"] = pvalues[:, some] if test else None
+        by_output[f"{order}_stderr"] = errors[:, some] if stderr else None
+    return PartResult(by_output, shared_fields(blocks, estimator), output_kernels)
 
 
-def shares(values: Floats, joint: Floats, outputs: Columns) -> Floats:
-    """(outputs, terms) over each output's joint HSIC."""
-    names = np.array(outputs.names)
+def shares(terms: Floats, outputs: Variables) -> Floats:
+    """Each output's terms over the last of them, which is its joint HSIC."""
+    names, joint = np.array(outputs.names), terms[:, -1]
     if (joint == 0).any():
         warn(
             f"the indices of {listing(names[joint == 0])} are NaN, because it is the same in all "
@@ -131,19 +153,19 @@ def shares(values: Floats, joint: Floats, outputs: Columns) -> Floats:
             f"the joint HSIC of {listing(names[joint < 0])} is not positive: "
             "it shows no dependence on the inputs, so its normalised indices are NaN"
         )
-    return values / np.where(joint > 0, joint, np.nan)[:, None]
+    return terms[:, :-1] / np.where(joint > 0, joint, np.nan)[:, None]
 
 
-def shared_fields(plan: Design, estimator: str) -> dict[str, Any]:
+def shared_fields(blocks: Blocks, estimator: Estimator) -> dict[str, Any]:
     return {
-        "names": list(plan.columns.names),
-        "estimator": estimator,
-        "kernels": plan.kernels,
-        "block_size": plan.block_size if plan.blocks > 1 else None,
-        "weights": np.array(plan.columns.anova_weights),
+        "names": list(blocks.inputs.names),
+        "estimator": estimator.value,
+        "kernels": blocks.kernels,
+        "block_size": blocks.size if blocks.count > 1 else None,
+        "weights": np.array(blocks.inputs.anova_weights),
     }
 
 
-def decomposition_fields(study: Study, findings: list[Findings]) -> dict[str, Any]:
-    fields = study.fields(findings)
+def decomposition_fields(study: Study, results: list[PartResult]) -> dict[str, Any]:
+    fields = study.fields(results)
     return fields | {"block_size": fields["block_size"] or fields["n"]}

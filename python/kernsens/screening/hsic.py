@@ -1,4 +1,4 @@
-"""Marginal HSIC indices (Gretton, Bousquet, Smola and Schölkopf 2005; Da Veiga 2015)."""
+"""HSIC of each input on its own (Gretton, Bousquet, Smola and Schölkopf 2005; Da Veiga 2015)."""
 
 from dataclasses import replace
 
@@ -7,19 +7,22 @@ import numpy as np
 from kernsens._base.blas import serial_blas
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
-from kernsens._base.validate import choice, listing, seed_from, warn
+from kernsens._base.validate import listing, member, seed_from, warn
+from kernsens.kernels import Kernel
 from kernsens.kernels.columns import Kernels
+from kernsens.matrices.moments import Estimator
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
-from kernsens.screening.inference.significance import Test, marginal_pvalues
-from kernsens.screening.inputs.reading import OutputReader
-from kernsens.screening.inputs.samples import Sample, read
-from kernsens.screening.inputs.study import Findings, open_study
+from kernsens.screening.inference.independence import Independence
+from kernsens.screening.inference.significance import Settings, Test, choose_test
+from kernsens.screening.inputs.reading import kernels_by_place, read, read_in_turn
+from kernsens.screening.inputs.study import PartResult, open_study
 from kernsens.screening.inputs.targets import Weighting, recorded
-from kernsens.screening.inputs.variables import GAUSSIAN, Columns, Groups, input_columns
+from kernsens.screening.inputs.variables import GAUSSIAN, Groups, Variables, input_variables
 from kernsens.screening.results import HSICResult
-from kernsens.screening.sums import conditional
-from kernsens.screening.sums.hsic import analyse, summarise_for
+from kernsens.screening.sums.conditional import conditioned
+from kernsens.screening.sums.hsic import Needs, hsic_sums
+from kernsens.screening.sums.routes import Algorithm, with_moments
 
 
 @serial_blas()
@@ -48,40 +51,53 @@ def hsic(
 
     Parameters
     ----------
-    X, y
-        The runs: (n, d), and (n,) or (n, q). Arrays, memory maps or data frames.
-    kernel, output_kernel
-        One kernel, or one per column. A single kernel leaves text, boolean and category columns
-        to `Categorical`.
-    marginals
-        How a Sobolev kernel's column is mapped to [0, 1]: "rank", "uniform" (it is there already)
-        or a SciPy distribution; or a list, dict or Series of those. Other kernels see raw values.
-    estimator
+    X : array_like or data frame of shape (n, d)
+        The inputs of the runs.
+    y : array_like or data frame of shape (n,) or (n, q)
+        Their outputs.
+    kernel : Kernel or list of Kernel
+        Of the inputs: one, or one per column. A single kernel leaves text, boolean and category
+        columns to `Categorical`.
+    output_kernel : Kernel or list of Kernel
+        Of the outputs: one, or one per column.
+    marginals : {"rank", "uniform"}, distribution, or list, dict or Series of those
+        How a Sobolev kernel's column is mapped to [0, 1]: by its ranks, as it is, or by a SciPy
+        distribution. Other kernels see the raw values.
+    estimator : {"u", "v"}
         "u" is unbiased and can be negative. "v" is what most other tools default to.
-    test
-        "spectral", "gamma", "permutation", "sequential" or None. "spectral" turns to permutations
-        where runs are too few, or events too rare, for an asymptotic tail.
-    permutations
+    test : {"spectral", "gamma", "permutation", "sequential", None}
+        "spectral" turns to permutations where runs are too few, or events too rare, for an
+        asymptotic tail.
+    permutations : int
         The number drawn by "permutation", and the most drawn by "sequential".
-    target
-        An `Exceedance` or a function of y, whose values are analysed in place of y.
-    condition
-        Likewise, but giving weights: the dependence within an event. Always a V-statistic.
-    groups
+    target : Exceedance or callable, optional
+        A function of y, whose values are analysed in place of y.
+    condition : Exceedance or callable, optional
+        A function of y that weighs the runs: the dependence within an event. Always a V-statistic.
+    groups : dict, optional
         {name: columns} to treat as one input each. The other columns follow on their own.
-    per_output
+    per_output : bool
         Analyse each of the q outputs on its own and give (q, d) arrays. A failed run is then
         lost only to the outputs that it lacks.
-    algorithm
-        "pairwise" takes n² steps and "factored" n log n, for the same numbers. "auto" chooses.
-    drop_missing
+    algorithm : {"auto", "pairwise", "factored"}
+        "pairwise" takes n² steps and "factored" n log n, for the same numbers.
+    drop_missing : bool
         Leave out the runs that have a NaN, infinite or missing value, instead of refusing them.
-    failure_codes
+    failure_codes : "auto" or list
         The output values that mark a failed run, which is left out. "auto" looks for a run of
         nines, or 1e20 and beyond, far clear of all other outputs, and warns; [] keeps every run.
-    rng, workers, progress
-        The seed of the permutations; a number of threads or an Executor; True, False or a
-        function of (label, done, total).
+    rng : int or numpy.random.Generator, optional
+        The seed of any permutations and blocks.
+    workers : int or concurrent.futures.Executor, optional
+        The number of threads; by default the cores that the process may use.
+    progress : bool or callable, optional
+        Whether to draw a bar, or a function of (label, done, total). By default a bar appears for
+        long work on a terminal.
+
+    Returns
+    -------
+    HSICResult
+        The indices and p-values, and `selected`.
 
     Examples
     --------
@@ -90,65 +106,62 @@ def hsic(
     >>> hsic(X, ishigami(X)).r2.argmax()
     np.int64(0)
     """
-    choice("estimator", estimator, ("u", "v"))
-    choice("algorithm", algorithm, ("auto", "pairwise", "factored"))
-    scheduler = Scheduler(workers, progress)
+    statistic = member("estimator", estimator, Estimator)
+    statistic = statistic if condition is None else Estimator.V
+    route, scheduler = member("algorithm", algorithm, Algorithm), Scheduler(workers, progress)
     rule = FailureRule.of(drop_missing, failure_codes)
     study = open_study(X, y, rule, output_kernel, target, per_output, condition)
-    estimator = estimator if condition is None else "v"
     seed = None if rng is None else seed_from(rng)
 
-    findings = []
+    results = []
     for part in study.parts:
-        inputs = input_columns(part.inputs, kernel, marginals, groups, anova=False)
+        inputs = input_variables(part.inputs, kernel, marginals, groups, anova=False)
         outputs, weights = part.outputs, study.condition
         if weights is not None and np.ptp(weights[rows := np.flatnonzero(weights)]) == 0:
             # Equal weights are an event: keep its runs.
             inputs, outputs, weights = replace(inputs, rows=rows), replace(outputs, rows=rows), None
-        testing = Test.of(test, permutations, seed, inputs.n, inputs.count)
-        findings.append(
-            find_hsic(inputs, outputs, weights, estimator, testing, algorithm, scheduler)
-        )
-    fields = study.fields(findings)
+        testing = choose_test(test, Settings(permutations, seed, inputs.n, inputs.count))
+        results.append(analyse(inputs, outputs, weights, statistic, testing, route, scheduler))
+    fields = study.fields(results)
     if condition is not None:
         fields["n"] = inputs.n
     return HSICResult(**fields, test=test, condition=recorded(condition))
 
 
-def find_hsic(
-    inputs: Columns,
-    outputs: Columns,
+def analyse(
+    inputs: Variables,
+    outputs: Variables,
     weights: Floats | None,
-    estimator: str,
-    testing: Test,
-    algorithm: str,
+    estimator: Estimator,
+    test: Test | None,
+    algorithm: Algorithm,
     scheduler: Scheduler,
-) -> Findings:
-    test = testing.name
+) -> PartResult:
+    """`weights` are those of a smooth condition."""
     values, pvalues = np.empty((2, outputs.count, inputs.count))
-    output_norms, routes, reader = np.empty(outputs.count), set(), OutputReader(outputs, scheduler)
-    for which, samples in reader:
+    output_norms, algorithms = np.empty(outputs.count), set()
+    output_kernels: dict[int, list[Kernel]] = {}
+    for places, samples in read_in_turn(outputs, scheduler):
+        output_kernels |= kernels_by_place(places, samples)
         if weights is not None:
-            output_norms[which] = _weighted_norms(samples, weights, scheduler)
-            samples = [
-                m for s in samples for m in conditional.weighted_outputs(s, weights, scheduler)
-            ]
-        sides = [summarise_for(s, algorithm, inputs.count, scheduler) for s in samples]
-        sums = analyse(inputs, sides, algorithm, test, scheduler)
-        values[which] = sums.hsic(estimator)
+            weighted = [conditioned(y, weights, scheduler) for y in samples]
+            output_norms[places] = np.concatenate([y.self_hsic for y in weighted])
+            samples = [matrix for y in weighted for matrix in y.as_outputs()]
+        samples = [with_moments(y, algorithm, inputs.count, scheduler) for y in samples]
+        sums = hsic_sums(inputs, samples, algorithm, test.needs if test else Needs(), scheduler)
+        values[places] = sums.hsic(estimator)
+        algorithms |= sums.algorithms
         if weights is None:
             varies = sums.outputs.u_norm > 0
-            output_norms[which] = sums.outputs.self_hsic(estimator, sums.n) * varies
+            output_norms[places] = sums.outputs.self_hsic(estimator, sums.n) * varies
         if test:
-            pvalues[which] = marginal_pvalues(
-                sums, inputs, sides, testing, estimator, algorithm, scheduler
-            )
-        routes.add(sums.algorithm)
+            hypotheses = Independence(inputs, samples, sums, estimator, algorithm, scheduler)
+            pvalues[places] = test.pvalues(hypotheses)
 
     input_norms = sums.inputs.self_hsic(estimator, sums.n)
     if weights is not None:
         for batch in inputs.batches():
-            own = _weighted_norms([read(inputs.select(batch))], weights, scheduler)
+            own = conditioned(read(inputs.select(batch)), weights, scheduler).self_hsic
             input_norms[batch] = np.where(input_norms[batch] > 0, own, 0.0)
     by_output = {
         "hsic": values,
@@ -157,27 +170,21 @@ def find_hsic(
     }
     shared = {
         "names": list(inputs.names),
-        "estimator": estimator,
-        "kernels": inputs.by_column(sums.kernels),
-        "algorithm": routes.pop() if len(routes) == 1 else "mixed",
+        "estimator": estimator.value,
+        "kernels": sums.kernels,
+        "algorithm": algorithms.pop().value if len(algorithms) == 1 else "mixed",
     }
-    return Findings(by_output, shared, reader.kernels)
+    return PartResult(by_output, shared, output_kernels)
 
 
-def _weighted_norms(samples: list[Sample], p: Floats, scheduler: Scheduler) -> Floats:
-    norms = [
-        s.weight**2 * conditional.centre(s.matrices(positive=True), p, scheduler)[1]
-        for s in samples
-    ]
-    return np.concatenate(norms)
-
-
-def _normalised(values: Floats, inputs: Floats, outputs: Floats, columns: Columns) -> Floats:
+def _normalised(
+    values: Floats, of_inputs: Floats, of_outputs: Floats, outputs: Variables
+) -> Floats:
     """R2. As for distance correlation, an input that doesn't vary has 0."""
-    if (flat := outputs == 0).any():
-        names = listing(np.array(columns.names)[flat])
+    if (flat := of_outputs == 0).any():
+        names = listing(np.array(outputs.names)[flat])
         warn(
             f"R2 is undefined, because {names} is the same in all the runs analysed, or all but one"
         )
-    scale = np.outer(np.sqrt(np.where(flat, np.nan, outputs)), np.sqrt(inputs))
+    scale = np.outer(np.sqrt(np.where(flat, np.nan, of_outputs)), np.sqrt(of_inputs))
     return values / np.where(scale == 0, np.inf, scale)

@@ -3,25 +3,31 @@
 import numpy as np
 
 from kernsens._base.blas import serial_blas
+from kernsens._base.costs import COSTS
+from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Data, Floats, Progress, Workers
-from kernsens._base.validate import choice, integer, listing, warn
+from kernsens._base.validate import integer, listing, member, warn
 from kernsens.kernels import Linear, Sobolev
 from kernsens.kernels.columns import Kernels
+from kernsens.kernels.sobolev import require_sobolev
+from kernsens.matrices.moments import Estimator
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 from kernsens.runs.table import as_table
-from kernsens.screening.hsic import find_hsic
-from kernsens.screening.inference.significance import Test
-from kernsens.screening.inputs.samples import read, read_scalars
+from kernsens.screening.hsic import analyse, hsic
+from kernsens.screening.inference.significance import Settings, SpectralTest
+from kernsens.screening.inputs.reading import read, read_columns
+from kernsens.screening.inputs.samples import Sample
 from kernsens.screening.inputs.study import open_study
 from kernsens.screening.inputs.targets import Weighting
-from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Columns, input_columns
+from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Variables, input_variables
 from kernsens.screening.results import DependenceSpectrum
-from kernsens.screening.sums.hsic import analyse, summarise_for
-from kernsens.screening.sums.summaries import Variables
+from kernsens.screening.sums.hsic import Needs, hsic_sums
+from kernsens.screening.sums.routes import Algorithm, with_moments
 
 
+@other_parameters_from(hsic)
 @serial_blas()
 def dependence_spectrum(
     X: Data,
@@ -40,33 +46,43 @@ def dependence_spectrum(
 ) -> DependenceSpectrum:
     """The shape of each input's effect: mode 1 is monotone, 2 a U, and later ones oscillate.
 
-    share[i, j] is λ_j HSIC(φ_j ⊗ φ_j, L) over the input's whole first-order HSIC. The V-statistic
-    is the default because it keeps shares between 0 and 1, with a sum that tends to 1.
+    Parameters
+    ----------
+    n_modes : int
+        How many modes to give.
+    kernel : Sobolev
+        Whose eigenpairs (λ_j, φ_j) are the modes.
+    estimator : {"v", "u"}
+        The V-statistic keeps shares between 0 and 1, with a sum that tends to 1.
 
+    Returns
+    -------
+    DependenceSpectrum
+        Its share[i, j] is λ_j HSIC(φ_j ⊗ φ_j, L) over input i's whole HSIC.
+
+    Examples
+    --------
     >>> x = np.linspace(-1, 1, 200)
     >>> dependence_spectrum(x, x**2).share.argmax() + 1
     np.int64(2)
     """
-    if not isinstance(kernel, Sobolev):
-        raise TypeError(f"kernel must be a Sobolev kernel, whose modes are known; got {kernel!r}")
-    n_modes = integer("n_modes", n_modes)
-    choice("estimator", estimator, ("u", "v"))
+    kernel, n_modes = require_sobolev(kernel), integer("n_modes", n_modes)
+    statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
     table, outputs, _ = study.parts[0]
     if any(table.categorical):
         names = listing(np.array(table.names)[table.categorical])
         raise ValueError(f"categories have no order, so a dependence on them has no shape: {names}")
-    scheduler = Scheduler(workers, progress)
-    inputs = input_columns(table, kernel, marginals, None, anova=False)
-    testing = Test.of("spectral", 999, None, inputs.n, inputs.count)
-    whole = find_hsic(inputs, outputs, None, estimator, testing, "auto", scheduler)
-    output = summarise_for(read(outputs), "auto", table.d * n_modes, scheduler)
+    inputs = input_variables(table, kernel, marginals, None, anova=False)
+    test = SpectralTest(Settings(permutations=999, seed=None, n=table.n, d=table.d))
+    whole = analyse(inputs, outputs, None, statistic, test, Algorithm.AUTO, scheduler)
+    output = with_moments(read(outputs), Algorithm.AUTO, table.d * n_modes, scheduler)
     batches = inputs.batches()
     modes = scheduler.map(
         _modes,
-        ((inputs.select(batch), output, n_modes, estimator) for batch in batches),
+        ((inputs.select(batch), kernel, output, n_modes, statistic) for batch in batches),
         count=len(batches),
-        seconds=6e-8 * table.n * table.d * n_modes,
+        seconds=3 * COSTS.sort * table.n * table.d * n_modes,
         label="Modes",
         blas=True,
     )
@@ -80,13 +96,13 @@ def dependence_spectrum(
     return DependenceSpectrum(**fields, share=share)
 
 
-def _modes(columns: Columns, output: Variables, n_modes: int, estimator: str) -> Floats:
+def _modes(
+    inputs: Variables, kernel: Sobolev, output: Sample, n_modes: int, estimator: Estimator
+) -> Floats:
     """(inputs, n_modes). φ ⊗ φ is the linear kernel of φ(x)."""
-    sample = read_scalars(columns)
-    kernel = sample.kernel
-    assert isinstance(kernel, Sobolev)
-    unit = np.clip(sample.in_run_order(sample.ascending) + 0.5, 0, 1)
+    sample = read_columns(inputs)
+    unit = np.clip(sample.values() + 0.5, 0, 1)
     features = as_table(np.hstack([kernel.eigenfunctions(row, n_modes) for row in unit]))
-    linear = input_columns(features, Linear(), "rank", None, anova=False)
-    values = analyse(linear, [output], "auto", None, SERIAL).hsic(estimator)
+    linear = input_variables(features, Linear(), "rank", None, anova=False)
+    values = hsic_sums(linear, [output], Algorithm.AUTO, Needs(), SERIAL).hsic(estimator)
     return values.reshape(-1, n_modes) * sample.weight * kernel.eigenvalues(n_modes)

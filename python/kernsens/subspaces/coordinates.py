@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import scipy
 
+from kernsens import _core
 from kernsens._base import interruptible
 from kernsens._base.eigen import BLOCK, eigenpairs, leading_eigenpairs, oriented
 from kernsens._base.schedule import Scheduler, checkpoint
 from kernsens._base.types import Floats
-from kernsens._loops import fourier
+from kernsens._core import Quantity
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.runs import Runs
 
@@ -47,16 +48,18 @@ def pseudo_inverse(
     wanted = min(dim + _EXTRA_EIGENVALUES, count)
     if count > _ALL_EIGENVALUES and rows * count <= _STORED_VALUES:
         jacobians = runs.jacobians() / runs.total_weight**0.5
-        p = features._each("pseudo_gradients", runs.points(), jacobians, scheduler).reshape(
+        p = features._each(Quantity.PSEUDO_GRADIENTS, runs.points(), jacobians, scheduler).reshape(
             rows, -1
         )
 
         def multiply(vectors: Floats) -> Floats:
             blocks = np.hsplit(vectors, vectors.shape[1] // BLOCK)
-            return np.hstack([fourier.normal_product(p, np.ascontiguousarray(v)) for v in blocks])
+            return np.hstack([_core.normal_product(p, np.ascontiguousarray(v)) for v in blocks])
 
         return Coordinates(*leading_eigenpairs(multiply, count, wanted, tolerance, dim))
-    seconds = features._seconds("pseudo_gradients") + _MULTIPLY_ADD * count**2 / 2 * rows / runs.n
+    seconds = (
+        features._seconds(Quantity.PSEUDO_GRADIENTS) + _MULTIPLY_ADD * count**2 / 2 * rows / runs.n
+    )
     matrix = runs.mean(
         _pseudo_sum,
         features,
@@ -73,7 +76,7 @@ def pseudo_inverse(
 def _pseudo_sum(runs: Runs, features: FourierFeatures) -> Floats:
     total = np.zeros((len(features.bias),) * 2)
     for block in runs.blocks(max(_BLOCK_RUNS // runs.q, 8)):
-        p = features._evaluate("pseudo_gradients", block.points(), block.jacobians())
+        p = features._evaluate(Quantity.PSEUDO_GRADIENTS, block.points(), block.jacobians())
         total += interruptible.squares(p.reshape(-1, len(total)))
     return total
 
@@ -122,7 +125,7 @@ def _quotient_sums(runs: Runs, features: FourierFeatures, earlier: Floats) -> Fl
     sums = np.zeros((2 * count + runs.q, count))
     numerator, denominator, signed = np.split(sums, [count, 2 * count])
     for block in runs.blocks(_BLOCK_RUNS):
-        sines, residual = features._evaluate("sines", block.points()), block.jacobians()
+        sines, residual = features._evaluate(Quantity.SINES, block.points()), block.jacobians()
         basis = np.empty((block.n, runs.domain.d, 0))
         if earlier.size:
             basis = np.linalg.qr(coordinate_gradients(sines, features, earlier)).Q

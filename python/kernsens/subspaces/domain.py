@@ -7,16 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from kernsens import _core
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats
 from kernsens._base.validate import floats, listing, refuse_gaps, suggestion
-from kernsens._loops import ordering
 from kernsens.runs.failures import DROP_ADVICE
 from kernsens.runs.frames import in_column_order, is_series, labelled_columns
 from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.rounding import only_last_digits
 from kernsens.runs.table import Table, as_table
-from kernsens.subspaces.marginals import LAWS as LAWS
 from kernsens.subspaces.marginals import (
     QUANTILE_COUNT,
     needs_sample,
@@ -223,4 +222,4 @@ def _ranges(table: Table, scheduler: Scheduler) -> Floats:
 
 
 def _piece_ranges(table: Table) -> Floats:
-    return ordering.extremes(table.by_row())
+    return _core.extremes(table.by_row())

@@ -8,10 +8,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernsens import _core
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
 from kernsens._base.validate import choice, floats, integer, positive, require_memory, same_runs
-from kernsens._loops import fourier
+from kernsens._core import Quantity
 from kernsens.kernels import Matern
 from kernsens.runs.frames import require_same_order
 
@@ -68,11 +69,11 @@ class FourierFeatures:
 
     def transform(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
         """(n, D)."""
-        return self._each("cosines", self._points(X), None, Scheduler(workers, progress))
+        return self._each(Quantity.COSINES, self._points(X), None, Scheduler(workers, progress))
 
     def jacobian(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
         """(n, D, d)."""
-        return self._each("jacobians", self._points(X), None, Scheduler(workers, progress))
+        return self._each(Quantity.JACOBIANS, self._points(X), None, Scheduler(workers, progress))
 
     def pseudo_gradients(
         self, X: Data, gradients: ArrayLike, *, workers: Workers = None, progress: Progress = None
@@ -88,7 +89,7 @@ class FourierFeatures:
             raise ValueError(f"gradients must end in an axis of {x.shape[1]}; got {given.shape}")
         self._require_full_rank()
         stacked = given if given.ndim == 3 else given[:, None]
-        result = self._each("pseudo_gradients", x, stacked, Scheduler(workers, progress))
+        result = self._each(Quantity.PSEUDO_GRADIENTS, x, stacked, Scheduler(workers, progress))
         return result if given.ndim == 3 else result[:, 0]
 
     def __repr__(self) -> str:
@@ -112,25 +113,33 @@ class FourierFeatures:
                 f"{len(self.weights)} features don't"
             )
 
-    def _shape(self, part: str, x: Floats, gradients: Floats | None) -> tuple[int, ...]:
+    def _shape(self, quantity: Quantity, x: Floats, gradients: Floats | None) -> tuple[int, ...]:
         if gradients is not None:
             return *gradients.shape[:2], len(self.bias)
-        return (len(x), *self.weights.shape) if part == "jacobians" else (len(x), len(self.bias))
+        return (
+            (len(x), *self.weights.shape)
+            if quantity == Quantity.JACOBIANS
+            else (len(x), len(self.bias))
+        )
 
-    def _seconds(self, part: str) -> float:
+    def _seconds(self, quantity: Quantity) -> float:
         """Per run."""
         count, d = self.weights.shape
-        extra = {"jacobians": 0.3 * d, "pseudo_gradients": 0.6 + 0.015 * d * d}.get(part, 0.0)
+        extra = {Quantity.JACOBIANS: 0.3 * d, Quantity.PSEUDO_GRADIENTS: 0.6 + 0.015 * d * d}.get(
+            quantity, 0.0
+        )
         return float(1e-9 * count * (0.5 + 0.025 * d + extra))
 
-    def _evaluate(self, part: str, x: Floats, gradients: Floats | None = None) -> Floats:
+    def _evaluate(self, quantity: Quantity, x: Floats, gradients: Floats | None = None) -> Floats:
         """On the calling thread, for arrays that have been checked."""
-        out = np.empty(self._shape(part, x, gradients))
-        _fill(out, self, part, x, gradients)
+        out = np.empty(self._shape(quantity, x, gradients))
+        _fill(out, self, quantity, x, gradients)
         return out
 
-    def _each(self, part: str, x: Floats, gradients: Floats | None, scheduler: Scheduler) -> Floats:
-        shape, seconds = self._shape(part, x, gradients), self._seconds(part)
+    def _each(
+        self, quantity: Quantity, x: Floats, gradients: Floats | None, scheduler: Scheduler
+    ) -> Floats:
+        shape, seconds = self._shape(quantity, x, gradients), self._seconds(quantity)
         require_memory(f"an array of shape {shape}", 8 * math.prod(shape))
         out = np.empty(shape)
         rows = min(_TASK_SECONDS / seconds, len(x) / 4)
@@ -138,16 +147,22 @@ class FourierFeatures:
             out,
             _fill,
             spans(len(x), 8 * max(int(rows) // 8, 4)),
-            lambda strip: (self, part, x[strip], None if gradients is None else gradients[strip]),
+            lambda strip: (
+                self,
+                quantity,
+                x[strip],
+                None if gradients is None else gradients[strip],
+            ),
             seconds=seconds * len(x),
             label="Fourier features",
         )
         return out
 
 
-def _fill(out: Floats, f: FourierFeatures, part: str, x: Floats, gradients: Floats | None) -> None:
-    scale = f.amplitude * math.sqrt(2 / len(f.bias))
-    fourier.evaluate(fourier.PARTS[part], f.weights, f.bias, scale, x, gradients, out.reshape(-1))
+def _fill(
+    out: Floats, f: FourierFeatures, quantity: Quantity, x: Floats, gradients: Floats | None
+) -> None:
+    _core.fill_waves(quantity, f.weights, f.bias, f.amplitude, x, gradients, out.reshape(-1))
 
 
 def lengthscales(lengthscale: ArrayLike, d: int) -> Floats:

@@ -14,6 +14,7 @@ from kernsens._base.result import Columns, Result, plain
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
 from kernsens._base.validate import floats, integer, refuse_gaps, require_memory
+from kernsens._core import Quantity
 from kernsens.models.gaussian_process import GaussianProcess
 from kernsens.models.surface import Lazy, Surface
 from kernsens.runs.table import Table
@@ -35,7 +36,7 @@ class Reduction:
     @property
     def seconds(self) -> float:
         """Per run."""
-        return self.features._seconds("cosines") if self.features else 1e-9 * self.domain.d
+        return self.features._seconds(Quantity.COSINES) if self.features else 1e-9 * self.domain.d
 
     def __call__(self, table: Table) -> Floats:
         if self.features is None:
@@ -43,7 +44,9 @@ class Reduction:
         out = np.empty((table.n, self.directions.shape[1]))
         for rows in spans(table.n, max(BLOCK_VALUES // len(self.directions), 64)):
             checkpoint()
-            cosines = self.features._evaluate("cosines", self.domain.scaled(table.by_row(rows)))
+            cosines = self.features._evaluate(
+                Quantity.COSINES, self.domain.scaled(table.by_row(rows))
+            )
             out[rows] = cosines @ self.directions
         return out
 

@@ -10,6 +10,7 @@ import numpy as np
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import warn
+from kernsens._core import Quantity
 from kernsens.models.gaussian_process import QUICK
 from kernsens.models.surface import Regressor, fit_surface, rrmse
 from kernsens.subspaces.coordinates import (
@@ -182,7 +183,10 @@ def _errors(
     errors = []
     for vectors in (fit.eigenvectors[:, :k] for fit in fits for k in sorted({1, method.dim})):
         if held_out.y is None:
-            sines, residual = features._evaluate("sines", held_out.points()), held_out.jacobians()
+            sines, residual = (
+                features._evaluate(Quantity.SINES, held_out.points()),
+                held_out.jacobians(),
+            )
             basis = np.linalg.qr(coordinate_gradients(sines, features, vectors)).Q
             residual -= residual @ basis @ basis.mT
         else:

@@ -5,27 +5,26 @@ fixed, that is twice a run's mean over its pairs, which the tiles give. But a ru
 ranks above its own, and moves the bandwidth. Those parts need the slope of every sum in every run's
 value. They vary smoothly, so a few runs and the leading inputs are enough to find them.
 
-Arrays of pairs are (..., run, partner). Terms are in the order of `Sums`.
+Arrays of pairs are (..., run, partner). Terms are in the order of sums/anova.py.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from kernsens._base.schedule import spans
-from kernsens._base.types import Floats, Indices
-from kernsens.kernels import Kernel, Sobolev, Stationary
+from kernsens._base.types import Floats
+from kernsens.kernels import Kernel
+from kernsens.kernels.bandwidths import Rule
+from kernsens.kernels.base import Takes
 from kernsens.matrices.described import Matrices
-from kernsens.matrices.lowrank import evenly_spaced
-from kernsens.screening.inputs.samples import Sample, Scalars
-from kernsens.screening.sums.blocks import Design
+from kernsens.screening.inputs.samples import ColumnSample, Sample
+from kernsens.screening.inputs.variables import Law
+from kernsens.screening.sums.anova import Pilot
+from kernsens.screening.sums.blocks import Blocks
 
-# With m runs the standard error is itself off by about 0.7/√m. They cost m², so linear time.
-_FEWEST_RUNS, _MOST_RUNS, _RUNS_PER_ROOT = 80, 400, 4
 # An input's ranks change a variance by a fraction of the order of its total index.
 _LEAST_INDEX, _MOST_INPUTS = 0.05, 6
 _STEP = 1e-6  # of a central difference, in standardised units
@@ -33,54 +32,37 @@ _WINDOW = 0.4  # of log distances around the median, in which to count their den
 _BATCH_PAIRS = 2**16  # of outputs that are handled together
 
 
-class Pilot(NamedTuple):
-    """A few runs of a block."""
-
-    inputs: Matrices  # the zero-mean kernels k_i
-    outputs: Matrices  # centred
-    influence: Floats  # (outputs, terms, runs), with the kernels held fixed
-
-
-def pilot_rows(inputs: Matrices) -> Indices:
-    """From central runs to extreme ones. Chosen by value, so that their order plays no part."""
-    count = np.clip(round(_RUNS_PER_ROOT * math.sqrt(inputs.n)), _FEWEST_RUNS, _MOST_RUNS)
-    extremeness = inputs.diagonals().sum(axis=0).astype(np.float32)  # rounding breaks no tie
-    offsets = inputs.slots[inputs.terms["slot"]].sum(axis=0)  # unlike values, blind to labels
-    order = np.lexsort((offsets, extremeness))
-    return np.sort(order[evenly_spaced(inputs.n, int(count))])
-
-
-def variance_ratios(pilot: Pilot, plan: Design, outputs: list[Sample], index: Floats) -> Floats:
+def variance_ratios(pilot: Pilot, blocks: Blocks, outputs: list[Sample], index: Floats) -> Floats:
     """(outputs, indices): the variance of the whole influence over that with fixed kernels."""
-    d, ratios = plan.columns.count, np.ones(index.shape)
+    d, ratios = blocks.inputs.count, np.ones(index.shape)
     kernels = [
-        sample.kernel if isinstance(sample, Scalars) else None
+        sample.kernel if isinstance(sample, ColumnSample) else None
         for sample in outputs
-        for _ in range(sample.shape[0])
+        for _ in range(sample.count)
     ]
     alike: dict[tuple[tuple[int, ...], Kernel | None], list[int]] = {}
     for o, totals in enumerate(index[:, d:]):
-        if leading := _leading(totals, plan):
+        if leading := _leading(totals, blocks):
             alike.setdefault((leading, kernels[o]), []).append(o)
     for (leading, kernel), members in alike.items():
-        product = _Product(pilot.inputs, plan, leading)
+        product = _Product(pilot.inputs, blocks, leading)
         terms = [*leading, *(d + v for v in leading), 2 * d]
         for some in spans(len(members), max(_BATCH_PAIRS // pilot.inputs.n**2, 1)):
             which = members[some]
             influence = pilot.influence[which]
             fixed = _variance(influence, index[which])
-            chosen = pilot.outputs if kernel is None else _columns(pilot.outputs, which)
+            chosen = pilot.outputs if kernel is None else pilot.outputs.layers_of(which)
             influence[:, terms] += product.influence(chosen, kernel)
             whole = _variance(influence, index[which])
             ratios[which] = np.divide(whole, fixed, out=np.ones_like(fixed), where=fixed > 0)
     return ratios
 
 
-def _leading(totals: Floats, plan: Design) -> tuple[int, ...]:
+def _leading(totals: Floats, blocks: Blocks) -> tuple[int, ...]:
     """Not dependent groups, whose columns' kernels don't multiply to a zero-mean one."""
     largest = np.argsort(-totals)[:_MOST_INPUTS]
     chosen = largest[totals[largest] >= _LEAST_INDEX].tolist()
-    return tuple(sorted(set(chosen) - set(plan.dependent_groups)))
+    return tuple(sorted(set(chosen) - set(blocks.dependent_groups)))
 
 
 def _variance(influence: Floats, index: Floats) -> Floats:
@@ -92,16 +74,16 @@ def _variance(influence: Floats, index: Floats) -> Floats:
 class _Product:
     """P = Π (1 + k) over the columns of some inputs, on the pilot's runs."""
 
-    def __init__(self, inputs: Matrices, plan: Design, leading: Sequence[int]) -> None:
-        members = [plan.columns.members[v] for v in leading]
+    def __init__(self, inputs: Matrices, blocks: Blocks, leading: Sequence[int]) -> None:
+        members = [blocks.inputs.members[v] for v in leading]
         owners = np.repeat(np.arange(len(leading)), [len(columns) for columns in members])
-        ranked = np.array([plan.columns.marginals[j] == "rank" for j in chain(*members)])
-        columns = _columns(inputs, leading)
+        ranked = np.array([blocks.inputs.laws[j] is Law.RANK for j in chain(*members)])
+        columns = inputs.layers_of(leading)
         factors, self._log_slopes = _with_slopes(columns)
         factors += 1
         factors[factors == 0] = 1e-30  # so that dividing P by a factor leaves the others
         self._log_slopes /= factors
-        self._shifts = _rank_shifts(columns.slots[1::2] * ranked[:, None])
+        self._shifts = _rank_shifts(columns.values * ranked[:, None])
         self._inside = (owners[:, None] == np.arange(len(leading)))[..., None]
 
         self._parts = np.ones((2 * len(leading) + 1, columns.n, columns.n))
@@ -114,7 +96,7 @@ class _Product:
     def influence(self, outputs: Matrices, kernel: Kernel | None) -> Floats:
         """(outputs, terms, runs). `kernel` is None for several columns, taken as given."""
         n = outputs.n
-        if kernel is None or (shifts := _output_shifts(outputs.slots[1::2], kernel)) is None:
+        if kernel is None or (shifts := _output_shifts(outputs.values, kernel)) is None:
             influence = self._through_inputs(outputs.dense())
         else:
             values, slopes = _with_slopes(outputs)
@@ -149,22 +131,10 @@ def _split_parts(parts: Floats) -> tuple[Floats, Floats, Floats]:
     return parts[:count], parts[count:-1], parts[-1:]
 
 
-def _columns(matrices: Matrices, which: Sequence[int]) -> Matrices:
-    """One matrix for each term of some, with its offsets and values in consecutive slots."""
-    starts = matrices.starts
-    terms = matrices.terms[[t for i in which for t in range(starts[i], starts[i + 1])]]
-    slots = matrices.slots[(terms["slot"][:, None] + [0, 1]).ravel()]
-    terms["slot"] = 2 * np.arange(len(terms))
-    return Matrices(terms, np.arange(len(terms) + 1), slots)
-
-
 def _with_slopes(columns: Matrices) -> tuple[Floats, Floats]:
     """Centred matrices and their slopes in a run's value, which are zero on the diagonal."""
-    n, step = columns.n, np.tile([[0], [_STEP]], (columns.count, 1))
-    moved = np.hstack([columns.slots, columns.slots + step, columns.slots - step])
-    dense = replace(columns, slots=moved).dense(columns)
-    values, slopes, below = dense[:, :n], dense[:, n : 2 * n], dense[:, 2 * n :]
-    slopes -= below
+    n, values = columns.n, columns.dense()
+    slopes = columns.moved(_STEP).dense(columns) - columns.moved(-_STEP).dense(columns)
     slopes -= slopes.mean(axis=2, keepdims=True)  # the offsets move too, and keep the mean at zero
     slopes *= (1 - np.eye(n)) / (2 * _STEP)
     return values, slopes
@@ -181,12 +151,12 @@ def _rank_shifts(values: Floats) -> Floats:
 
 def _output_shifts(values: Floats, kernel: Kernel) -> Floats | None:
     """The same for standardised outputs, if the sample sets their scale."""
-    if isinstance(kernel, Sobolev):
+    if kernel._takes is Takes.UNIT_INTERVAL:
         return _rank_shifts(values)
-    if not (isinstance(kernel, Stationary) and isinstance(kernel.bandwidth, str)):
+    if (rule := kernel._rule()) is None:
         return None
     centred = values - values.mean(axis=1, keepdims=True)
-    widening = _on_median(values) if kernel.bandwidth == "median" else _on_deviation(values)
+    widening = _on_median(values) if rule is Rule.MEDIAN else _on_deviation(values)
     shifts: Floats = -centred[..., None] * widening[:, None]
     return shifts
 

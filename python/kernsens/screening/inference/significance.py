@@ -1,122 +1,119 @@
-"""The p-values of each kind of test."""
+"""The tests of significance. Each says which sums it needs, and turns hypotheses into p-values."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import partial
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kernsens._base.schedule import Scheduler
-from kernsens._base.types import Floats
+from kernsens._base.types import Floats, Mask
 from kernsens._base.validate import choice, integer, seed_from
-from kernsens.screening.inference.permutations import Permuted, Statistics, permutation_pvalues
-from kernsens.screening.inference.tails import (
-    gamma_pvalues,
-    needs_permutations,
-    spectral_pvalues,
-    z_scores,
-)
-from kernsens.screening.inputs.samples import read
-from kernsens.screening.inputs.variables import Columns
-from kernsens.screening.sums.events import Events
-from kernsens.screening.sums.hsic import Marginal, summarise_for
-from kernsens.screening.sums.summaries import Variables
+from kernsens.screening.inference.permutations import Permutations
+from kernsens.screening.sums.hsic import Needs
 
-TESTS = ("spectral", "gamma", "permutation", "sequential", None)
+_GAMMA_RUNS = 6  # its variance has the factor (n − 4)(n − 5)
+_FALLBACK_PER_INPUT = 100  # permutations, to resolve p-values of about 0.05 / d
+_FALLBACK_VALUES = 10**8  # but no more than shuffle this many runs
+
+
+class Hypotheses(Protocol):
+    """That inputs have no effect on outputs. Arrays are (outputs, inputs)."""
+
+    z: Floats  # the U-statistic over its deviation under permutation; −∞ where it can't vary
+
+    def spectral_pvalues(self) -> Floats: ...
+
+    def gamma_pvalues(self) -> Floats: ...
+
+    def doubtful(self) -> Mask:
+        """Where a few runs carry the statistic, so that no asymptotic tail holds."""
+
+    def permutation_pvalues(self, wanted: Mask, permutations: Permutations) -> Floats: ...
+
+
+class Settings(NamedTuple):
+    permutations: int
+    seed: int | None  # from the `rng` argument, if it was given
+    n: int
+    d: int
 
 
 @dataclass(frozen=True)
-class Test:
-    """The `test`, `permutations` and `rng` arguments."""
+class Test(ABC):
+    settings: Settings
 
-    name: str | None
-    permutations: int
-    seed: int
+    needs: ClassVar[Needs]
 
-    @classmethod
-    def of(cls, name: str | None, permutations: int, seed: int | None, n: int, d: int) -> "Test":
-        """Without a seed, permutation tests draw afresh, but the spectral fallback repeats."""
-        choice("test", name, TESTS)
-        permutations = integer("permutations", permutations)
-        if name == "gamma" and n < 6:
-            raise ValueError(f"the Gamma test needs at least 6 runs; got {n}")
-        if name == "spectral":  # its fallback must resolve p-values of about 0.05 / d
-            permutations = max(permutations, min(100 * d, 10**8 // n))
-        if seed is None:
-            fresh = name in ("permutation", "sequential")
-            seed = seed_from(np.random.default_rng() if fresh else None)
-        return cls(name, permutations, seed)
+    @abstractmethod
+    def pvalues(self, hypotheses: Hypotheses) -> Floats: ...
 
-    def pvalues(
-        self,
-        z: Floats,
-        asymptotic: Callable[[], Floats],
-        doubtful: NDArray[np.bool_],
-        permuted: Callable[[NDArray[np.bool_]], Floats],
-    ) -> Floats:
-        """Choose, entry by entry, between an asymptotic tail and permutations."""
-        varies = np.isfinite(z)
-        if self.name in ("permutation", "sequential"):
-            return permuted(varies)
-        pvalues = asymptotic()
-        doubtful = doubtful & varies
-        if self.name == "gamma" or not doubtful.any():
+
+class SpectralTest(Test):
+    """The tail of the statistic's limit, or permutations where that is in doubt."""
+
+    needs = Needs(spectra=True)
+
+    def pvalues(self, hypotheses: Hypotheses) -> Floats:
+        pvalues, z = hypotheses.spectral_pvalues(), hypotheses.z
+        doubtful = hypotheses.doubtful() & np.isfinite(z)
+        if not doubtful.any():
             return pvalues
+        asked, seed, n, d = self.settings
+        count = max(asked, min(_FALLBACK_PER_INPUT * d, _FALLBACK_VALUES // n))
+        fallback = Permutations(count, seed or 0, sequential=True, any_statistic=True)
         # Cantelli's inequality bounds the exact permutation p-value from its variance alone. It
         # settles overwhelming cases, and goes below what the permutations can resolve.
-        bound, floor = 1 / (1 + np.maximum(z, 0) ** 2), 1 / (self.permutations + 1)
-        counted = permuted(doubtful & (bound > floor / 10))
+        bound, floor = 1 / (1 + np.maximum(z, 0) ** 2), 1 / (count + 1)
+        counted = hypotheses.permutation_pvalues(doubtful & (bound > floor / 10), fallback)
         exact = np.where(bound < floor, np.minimum(bound, counted), counted)
         return np.where(doubtful, exact, pvalues)
 
-    def count(self, statistics: Statistics, wanted: NDArray[np.bool_], null_sd: Floats) -> Floats:
-        sequential = self.name != "permutation"
-        return permutation_pvalues(
-            statistics, wanted, null_sd, (self.seed,), self.permutations, sequential
-        )
+
+@dataclass(frozen=True)
+class GammaTest(Test):
+    """The Gamma law with the statistic's mean and variance (Gretton et al.)."""
+
+    needs = Needs(squared_products=True)
+
+    def __post_init__(self) -> None:
+        if (n := self.settings.n) < _GAMMA_RUNS:
+            raise ValueError(f"the Gamma test needs at least {_GAMMA_RUNS} runs; got {n}")
+
+    def pvalues(self, hypotheses: Hypotheses) -> Floats:
+        return hypotheses.gamma_pvalues()
 
 
-def marginal_pvalues(
-    sums: Marginal,
-    inputs: Columns,
-    outputs: list[Variables],
-    test: Test,
-    estimator: str,
-    algorithm: str,
-    scheduler: Scheduler,
-) -> Floats:
-    """(outputs, inputs), for the hypothesis that an input is independent of an output."""
-    n, x, y = sums.n, sums.inputs, sums.outputs
-    variance = 2 * np.outer(y.u_norm, x.u_norm) / (n * (n - 3))  # exact under permutation
-    z = z_scores(sums.u_product, variance)
+@dataclass(frozen=True)
+class PermutationTest(Test):
+    """Without a seed it draws afresh, once for all outputs."""
 
-    def asymptotic() -> Floats:
-        if sums.squared_product is None:
-            return spectral_pvalues(z, x, y, n)
-        mean = np.outer(y.trace, x.trace) / (n * (n - 1) ** 2)
-        spread = 2 * (n - 4) * (n - 5) / (n * (n - 1)) ** 2 / ((n - 2) * (n - 3))
-        value = sums.u_product / (n * (n - 3)) + mean if estimator == "u" else sums.product / n**2
-        tails = gamma_pvalues(value, mean, spread * sums.squared_product)
-        return np.where(variance > 0, tails, 1.0)
+    needs = Needs()
+    sequential: ClassVar[bool] = False
 
-    def permuted(wanted: NDArray[np.bool_]) -> Floats:
-        pvalues = np.ones(z.shape)
-        singles = [side.subset([o]) for side in outputs for o in range(side.count)]
-        statistic = "u" if test.name == "spectral" else estimator
-        for batch in inputs.batches(shared=False):
-            if not wanted[:, batch].any():
-                continue
-            sample = read(inputs.select(batch))
-            variables = summarise_for(sample, algorithm, test.permutations, scheduler)
-            for o in np.flatnonzero(wanted[:, batch].any(axis=1)).tolist():
-                statistics: Statistics
-                if test.name == "spectral" and (events := Events.of(singles[o].sample)):
-                    statistics = partial(events.statistics, variables.centred("u").take, False)
-                else:
-                    statistics = Permuted(variables, singles[o], statistic, algorithm, scheduler)
-                null_sd = np.sqrt(variance[o, batch])
-                pvalues[o, batch] = test.count(statistics, wanted[o, batch], null_sd)
-        return pvalues
+    def __post_init__(self) -> None:
+        if self.settings.seed is None:
+            fresh = seed_from(np.random.default_rng())
+            object.__setattr__(self, "settings", self.settings._replace(seed=fresh))
 
-    return test.pvalues(z, asymptotic, needs_permutations(x, y, n, n), permuted)
+    def pvalues(self, hypotheses: Hypotheses) -> Floats:
+        count, seed = self.settings.permutations, self.settings.seed or 0
+        varies = np.isfinite(hypotheses.z)
+        return hypotheses.permutation_pvalues(varies, Permutations(count, seed, self.sequential))
+
+
+class SequentialTest(PermutationTest):
+    sequential = True
+
+
+TESTS: dict[str, type[Test]] = {
+    "spectral": SpectralTest,
+    "gamma": GammaTest,
+    "permutation": PermutationTest,
+    "sequential": SequentialTest,
+}
+
+
+def choose_test(name: str | None, settings: Settings) -> Test | None:
+    choice("test", name, [*TESTS, None])
+    integer("permutations", settings.permutations)
+    return TESTS[name](settings) if name else None

@@ -2,13 +2,15 @@
 
 The error of an index S = A / joint is that of the term A − S (P − 1), whose HSIC is zero, over the
 joint. It has two parts: the Hoeffding projection, a mean over runs, and a degenerate remainder.
-Arrays are (outputs, terms) as in `Sums`, or (outputs, indices) without the joint.
+Arrays are (outputs, terms) as in sums/anova.py, or (outputs, indices) without the joint.
 """
 
 import numpy as np
 
 from kernsens._base.types import Floats
-from kernsens.screening.sums.anova import Sums
+from kernsens.matrices.moments import Estimator
+from kernsens.screening.inference.influence import variance_ratios
+from kernsens.screening.sums.anova import AnovaSums, Spread, in_every_term
 
 # A weak effect's estimate is σ² (x² − 1), with x normal and of unit variance. Its estimated
 # variance is smallest just when it is too low, so a symmetric interval needs κ σ⁴ more to cover
@@ -21,7 +23,37 @@ _HALFWAY = 2.5
 _LEADING_MODE = 0.7
 
 
-def column_spread(sums: Sums, index: Floats) -> Floats:
+def standard_errors(sums: AnovaSums) -> Floats:
+    """Of the normalised indices: first-order, then total."""
+    terms, d = sums.hsic, sums.blocks.inputs.count
+    joint = np.where(terms[:, -1:] > 0, terms[:, -1:], np.nan)
+    index = terms[:, :-1] / joint
+    in_blocks, final = (variances / joint**2 for variances in _remainders(sums))
+    spread = column_spread(sums.spread, index) / joint**2
+    spread *= variance_ratios(sums.spread.pilot, sums.blocks, sums.outputs, index)
+    projection, shown = split_spread(spread, remainder_variance(in_blocks, index))
+    remainder = shown * remainder_variance(final, index)
+    variance = projection + remainder + subtraction_allowance(projection, remainder)
+    variance += skew_allowance(index, projection + 2 * remainder, np.tile(final[:, :d], 2))
+    if sums.estimator is Estimator.U:
+        variance += centring_bias(index, sums.off_diagonal_means()) ** 2
+    return np.sqrt(variance)
+
+
+def _remainders(sums: AnovaSums) -> tuple[Floats, Floats]:
+    """The variance of each term beyond its projection: in the blocks, and once refined."""
+    blocks, energy, input_energy = sums.blocks, sums.spread.energy, sums.first_order.input_energy
+    divisor, n, d = Estimator.U.divisor, sums.first_order.sums.n, blocks.inputs.count
+    output_energy = sums.first_order.sums.outputs.u_norm[:, None] / divisor(n)
+    partners, all_partners = divisor(blocks.size) / blocks.size, divisor(n) / n  # of each run
+    first = 2 * output_energy * input_energy / (blocks.inputs.n * partners)
+    in_blocks = np.hstack([first, 2 * input_energy * energy[:, :d], 2 * energy[:, d:]])
+    if not sums.is_refined:
+        return in_blocks, in_blocks
+    return in_blocks, in_blocks - in_every_term(first * (1 - partners / all_partners))
+
+
+def column_spread(sums: Spread, index: Floats) -> Floats:
     """Estimates the variance of the projection plus twice that of the remainder."""
     own, crossed, joint = sums.squares[:, :-1], sums.crossed[:, :-1], sums.squares[:, -1:]
     return np.maximum(4 * (own - 2 * index * crossed + index**2 * joint), 0)

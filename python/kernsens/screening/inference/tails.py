@@ -2,11 +2,10 @@
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
 from kernsens._base.schedule import spans
-from kernsens._base.types import Floats
-from kernsens.screening.sums.summaries import MODES, Profile
+from kernsens._base.types import Floats, Mask
+from kernsens.screening.sums.summaries import MODES, Summary
 
 # Limits of the asymptotic tail, and the skewness of a sum over few pairs; see bench/calibration.py.
 _FEWEST_RUNS = 20
@@ -22,16 +21,16 @@ def z_scores(statistic: Floats, variance: Floats) -> Floats:
     return out
 
 
-def peakedness(profile: Profile, n: int) -> Floats:
+def peakedness(summary: Summary, n: int) -> Floats:
     """E‖φ‖⁴ / ‖Cov φ‖² of the centred features φ: the kurtosis, if there is only one.
 
     About 3 for a smooth kernel on tame data, and 1/p for an event of probability p.
     """
-    ones = np.ones_like(profile.norm)
-    return np.divide(n * profile.diagonal_norm, profile.norm, out=ones, where=profile.norm > 0)
+    ones = np.ones_like(summary.norm)
+    return np.divide(n * summary.diagonal_norm, summary.norm, out=ones, where=summary.norm > 0)
 
 
-def needs_permutations(inputs: Profile, outputs: Profile, n: int, runs: int) -> NDArray[np.bool_]:
+def needs_permutations(inputs: Summary, outputs: Summary, n: int, runs: int) -> Mask:
     """(outputs, inputs): where a few runs, or pairs of runs, would dominate the statistic."""
     x, y = (np.maximum(peakedness(side, n) - _TAME, 0) for side in (inputs, outputs))
     return (np.outer(y, x) > _MOST_PEAKEDNESS * runs) | (runs < _FEWEST_RUNS)
@@ -39,8 +38,8 @@ def needs_permutations(inputs: Profile, outputs: Profile, n: int, runs: int) -> 
 
 def spectral_pvalues(
     z: Floats,
-    inputs: Profile,
-    outputs: Profile,
+    inputs: Summary,
+    outputs: Summary,
     n: int,
     share: Floats | float = 1.0,
     copies: Floats | float = 1.0,

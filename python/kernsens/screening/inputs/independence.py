@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernsens import _core
+from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Floats
-from kernsens._loops import ordering
 from kernsens.runs.table import Table
-from kernsens.screening.inputs.samples import sorted_columns
+from kernsens.screening.inputs.reading import sorted_columns
+from kernsens.screening.inputs.variables import Variables
 
 _RUNS = 1024  # enough to put any strong dependence beyond doubt
 _STRONG = 0.3
@@ -39,13 +41,27 @@ class Dependence(NamedTuple):
     second: int
 
 
-def dependent_pairs(table: Table, scheduler: Scheduler) -> list[Dependence]:
+def dependent_groups(inputs: Variables, check: bool, scheduler: Scheduler) -> list[int]:
+    """Refuse dependence between variables, and list the groups that have some within them."""
+    if not check and inputs.count == inputs.table.d:
+        return []
+    owner = {j: v for v, members in enumerate(inputs.members) for j in members}
+    groups, names = set(), inputs.table.names
+    for strength, i, j in _dependent_pairs(inputs.table, scheduler):
+        if owner[i] == owner[j]:
+            groups.add(owner[i])
+        elif check:
+            raise DependentInputsError(names[i], names[j], strength)
+    return sorted(groups)
+
+
+def _dependent_pairs(table: Table, scheduler: Scheduler) -> list[Dependence]:
     """Columns whose ranks, or squared ranks, correlate strongly and surely; strongest first."""
     if table.d < 2:
         return []
     rows = np.random.default_rng(0).choice(table.n, min(table.n, _RUNS), replace=False)
     order, ascending = sorted_columns(table.by_column(np.sort(rows)))
-    ranks = ordering.unsort(ordering.mid_ranks(ascending), order) - 0.5
+    ranks = _core.unsort(_core.mid_ranks(ascending), order) - 0.5
     scores = np.stack([ranks, ranks * ranks], axis=1).reshape(-1, len(rows))
     scores -= scores.mean(axis=1, keepdims=True)
     norms = np.sqrt(np.vecdot(scores, scores))[:, None]
@@ -56,7 +72,7 @@ def dependent_pairs(table: Table, scheduler: Scheduler) -> list[Dependence]:
         _strong_pairs,
         ((compact[strip.start :], strip, surprise) for strip in strips),
         count=len(strips),
-        seconds=1e-11 * scores.size * len(scores),
+        seconds=COSTS.blas * scores.size * len(scores) / 2,
         label="Independence of inputs",
         blas=True,
     )

@@ -1,41 +1,144 @@
-"""Reads the outputs a few at a time, to bound memory."""
+"""Reads a batch of variables: sorts each column, maps it to [0, 1] if need be, and standardises."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+
+from kernsens import _core
+from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
+from kernsens._base.types import Floats, Indices, Mask
+from kernsens._core import Join
 from kernsens.kernels import Kernel
-from kernsens.screening.inputs.samples import Sample, kernels_by_variable, read
-from kernsens.screening.inputs.variables import Columns
+from kernsens.kernels.base import Role, Takes
+from kernsens.kernels.columns import product_matrix, require_unit_interval
+from kernsens.matrices.described import Matrices
+from kernsens.runs.rounding import only_last_digits
+from kernsens.screening.inputs.samples import ColumnSample, ProductSample, Sample, restricted
+from kernsens.screening.inputs.variables import Law, Variables, in_order
 
-_OUTPUT_VALUES = 2**23  # outputs are analysed together up to this many values
+_VALUES_AT_ONCE = 2**23  # of outputs, to bound memory
+_DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
+_LAW_MISFIT, _LAW_FALSE_ALARM = 0.05, 1e-9  # a given law is refused if off by much, beyond doubt
+_WIDEST_SPAN = 1e35  # HSIC may have the data's units to the eighth power, which must be a double
+_MANY_COLUMNS = 24  # from which a rotation to fewer is worth trying
+_LARGEST_ROTATED = 10  # in bandwidths; outliers would cost the other runs their digits
 
 
-class OutputReader:
-    """Reads batches of outputs, as many at a time as memory allows."""
+def read(variables: Variables) -> Sample:
+    """One of `Variables.batches`."""
+    is_product = variables.count < variables.table.d
+    sample = _read_product(variables) if is_product else read_columns(variables)
+    return restricted(sample, variables.rows)
 
-    def __init__(self, outputs: Columns, scheduler: Scheduler) -> None:
-        self._outputs, self._scheduler = outputs, scheduler
-        self._kernels: dict[int, list[Kernel]] = {}
 
-    def __iter__(self) -> Iterator[tuple[list[int], list[Sample]]]:
-        """The indices of some outputs, and their samples."""
-        outputs, batches = self._outputs, self._outputs.batches()
-        per_group = max(_OUTPUT_VALUES // (outputs.table.n * max(map(len, batches))), 1)
-        for some in spans(len(batches), per_group):
-            which = [v for batch in batches[some] for v in batch]
-            samples = self._scheduler.map(
-                read,
-                ((outputs.select(batch),) for batch in batches[some]),
-                count=len(batches[some]),
-                seconds=2e-8 * outputs.table.n * len(which),
-                label="Outputs",
-                blas=True,
+def read_in_turn(
+    outputs: Variables, scheduler: Scheduler
+) -> Iterator[tuple[list[int], list[Sample]]]:
+    """The places and samples of as many outputs at a time as memory allows."""
+    batches, n = outputs.batches(), outputs.table.n
+    for some in spans(len(batches), max(_VALUES_AT_ONCE // (n * max(map(len, batches))), 1)):
+        places = [v for batch in batches[some] for v in batch]
+        tasks = [(outputs.select(batch),) for batch in batches[some]]
+        seconds = COSTS.sort * n * len(places)
+        yield (
+            places,
+            scheduler.map(
+                read, tasks, count=len(tasks), seconds=seconds, label="Outputs", blas=True
+            ),
+        )
+
+
+def kernels_by_place(places: list[int], samples: list[Sample]) -> dict[int, list[Kernel]]:
+    return dict(zip(places, (used for sample in samples for used in sample.kernels), strict=True))
+
+
+def read_columns(variables: Variables, siblings: int = 1) -> ColumnSample:
+    """Columns of one kernel, each as a variable, though it may have `siblings` in its own."""
+    kernel, weights = variables.kernels[0], variables.anova_weights
+    order, ascending = sorted_columns(variables.table.by_column())
+    discrete = np.ones(len(order), bool)
+    if kernel._takes is Takes.LABELS:  # as the codes 0, 1, 2, ...
+        np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1, out=ascending[:, 1:])
+        ascending[:, 0] = 0
+    elif variables.laws[0] is not None:
+        ascending, discrete = _to_unit_interval(ascending, variables)
+    elif kernel._takes is Takes.OWN_SCALE:
+        _require_moderate(variables.table.names, ascending[:, -1] - ascending[:, 0], kernel)
+    units = kernel._units(ascending, Role(siblings, siblings == 1, variables.outliers))
+    return ColumnSample(
+        kernel,
+        units.apply(ascending),
+        order,
+        units.apply(np.where(discrete[:, None], np.nan, [0.0, 1.0])) if weights else None,
+        kernels=[[used] for used in units.kernels],
+        weight=weights[0] if weights else kernel._weight(),
+    )
+
+
+def sorted_columns(values: Floats) -> tuple[Indices, Floats]:
+    """The order of each row, and the sorted rows; constant where only rounding varies."""
+    order, ascending = _core.sort(values)
+    if (constant := only_last_digits(ascending[:, 0], ascending[:, -1])).any():
+        ascending[constant] = ascending[constant, :1]
+    return order, ascending
+
+
+def _read_product(variable: Variables) -> ProductSample:
+    columns, anova = variable.separately(), variable.anova_weights is not None
+    batches = columns.batches()
+    parts = [read_columns(columns.select(b), 1 if anova else columns.count) for b in batches]
+    if anova:
+        members = Matrices.concatenate([part.anova_matrices() for part in parts])
+        matrix = members.combine([range(members.count)], Join.COMPOSE)
+    else:
+        by_kernel: dict[Kernel, list[Floats]] = {}
+        for part in parts:
+            by_kernel.setdefault(part.kernel, []).append(part.values())
+        stacked = ((kernel, np.concatenate(values)) for kernel, values in by_kernel.items())
+        matrix = product_matrix((k, _principal(x) if k._is_radial else x) for k, x in stacked)
+    used = in_order(batches, (part.kernels for part in parts))
+    return ProductSample(matrix, kernels=[[kernel for (kernel,) in used]])
+
+
+def _require_moderate(names: Sequence[str], widths: Floats, kernel: Kernel) -> None:
+    extreme = (widths > _WIDEST_SPAN) | ((widths > 0) & (widths < 1 / _WIDEST_SPAN))
+    for j in np.flatnonzero(extreme).tolist():
+        raise ValueError(f"column {names[j]!r} spans {widths[j]:g}; rescale it for {kernel}")
+
+
+def _principal(values: Floats) -> Floats:
+    """The same distances between runs in fewer coordinates, as smooth curves and fields allow."""
+    columns, n = values.shape
+    if not _MANY_COLUMNS <= columns <= n / 2 or np.abs(values).max() > _LARGEST_ROTATED:
+        return values
+    energies, axes = np.linalg.eigh(values @ values.T)
+    kept: Floats = axes[:, energies > 1e-14 * energies[-1]]  # the others are rounding
+    return kept.T @ values if 0 < kept.shape[1] < columns / 2 else values
+
+
+def _to_unit_interval(ascending: Floats, variables: Variables) -> tuple[Floats, Mask]:
+    """The mapped columns, and which of them must be centred against their own law."""
+    n, anova = ascending.shape[1], variables.anova_weights is not None
+    unit = _core.mid_ranks(ascending)
+    ties = np.count_nonzero(ascending[:, 1:] == ascending[:, :-1], axis=1)
+    discrete = ties > 0
+    by_chance = math.sqrt(math.log(2 / _LAW_FALSE_ALARM) / (2 * n))  # Dvoretzky–Kiefer–Wolfowitz
+    for j, (name, law) in enumerate(zip(variables.table.names, variables.laws, strict=True)):
+        if law is Law.RANK:
+            continue
+        mapped = ascending[j] if law is Law.UNIFORM else np.asarray(law.cdf(ascending[j]), float)
+        if np.isnan(mapped).any():
+            raise ValueError(f"the marginal of column {name!r} gives NaN; check its parameters")
+        require_unit_interval([name], mapped[:1], mapped[-1:], "marginals='uniform'")
+        if anova and ties[j] > _DISCRETE * n:
+            continue
+        if anova and (gap := np.abs(mapped - unit[j]).max()) > max(_LAW_MISFIT, by_chance):
+            claim = "uniform on [0, 1]" if law is Law.UNIFORM else "from its given marginal"
+            raise ValueError(
+                f"column {name!r} is not {claim}: its distribution function is off by {gap:.2f}. "
+                "Give its true law, or use marginals='rank'"
             )
-            used = (kernels for sample in samples for kernels in kernels_by_variable(sample))
-            self._kernels.update(zip(which, used, strict=True))
-            yield which, samples
-
-    @property
-    def kernels(self) -> tuple[Kernel, ...]:
-        """As they were used, once all outputs have been read."""
-        return self._outputs.by_column([self._kernels[v] for v in sorted(self._kernels)])
+        unit[j], discrete[j] = mapped, False
+    return unit, discrete

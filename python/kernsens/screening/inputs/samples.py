@@ -1,228 +1,266 @@
-"""Reads a batch of columns: sorts it, maps it to [0, 1] if need be, and standardises it."""
+"""The standardised values of a batch of variables, and what is known of their kernel matrices."""
 
-import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
+from kernsens import _core
+from kernsens._base.schedule import SERIAL, Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
-from kernsens._loops import ordering
-from kernsens.kernels import Categorical, Distance, Gaussian, Kernel, Linear
-from kernsens.kernels.columns import choose_units, product_matrix, require_unit_interval
-from kernsens.matrices.described import Matrices, form_seconds
-from kernsens.matrices.moments import is_sortable, sorted_row_means
-from kernsens.runs.rounding import only_last_digits
-from kernsens.screening.inputs.variables import Columns, in_order
+from kernsens._core import CELL, Factor, Layout
+from kernsens.kernels import Kernel
+from kernsens.matrices.described import Matrices
+from kernsens.matrices.lowrank import evenly_spaced
+from kernsens.matrices.moments import (
+    Estimator,
+    Moments,
+    factored_moments,
+    pairwise_moments,
+    weighted_row_means,
+)
+from kernsens.matrices.sweeps import Sweep
 
-_MANY_COLUMNS = 24
-_DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
+_TRANSPOSED_RUNS = 4096  # at a time
+_QUANTILES, _PRODUCT_RUNS = 24, 160  # enough for the leading eigenvalues of a kernel
 
 
-@dataclass(frozen=True)
-class Scalars:
-    """Variables of one column each, with one kind of kernel, as sorted standardised values.
+@dataclass(eq=False, kw_only=True)
+class Sample(ABC):
+    """Its matrices leave out `weight`. What is derived from them is kept once it is known."""
 
-    Their matrices leave out `weight`, and offsets that centring would remove.
-    """
+    kernels: list[list[Kernel]]  # of each variable's columns, as a result records them
+    weight: float = 1.0
+    dense: list[Floats] | None = field(default=None, init=False)  # centred (rank, n) factors
+    _moments: Moments | None = field(default=None, init=False)
+    _factors: list[Factor] | None = field(default=None, init=False)
+
+    @property
+    def count(self) -> int:
+        return len(self.kernels)
+
+    @property
+    @abstractmethod
+    def n(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def seconds_per_entry(self) -> float:
+        """Of all its matrices."""
+
+    @abstractmethod
+    def matrices(self, whole: bool = False) -> Matrices:
+        """Up to offsets, unless `whole`: a Cholesky factor needs the positive definite kernel."""
+
+    @abstractmethod
+    def representatives(self) -> Matrices:
+        """On a few runs that are chosen by value, so that the order of the runs plays no part."""
+
+    @abstractmethod
+    def subset(self, which: Sequence[int] | Indices) -> Self:
+        """Some of the variables."""
+
+    @abstractmethod
+    def split(self, blocks: Iterable[Indices]) -> Iterator[Self]:
+        """On each of some sets of runs, in the same units."""
+
+    @property
+    def sortable(self) -> "ColumnSample | None":
+        """Itself, if sorted values give its sums. Its moments then list the runs in that order."""
+        return None
+
+    @property
+    def layout(self) -> Layout | None:
+        """Of its factors, if it has any."""
+        return None if self.dense is None else Layout.DENSE
+
+    @property
+    def moments(self) -> Moments:
+        return self._moments or self.find_moments(SERIAL).moments
+
+    def find_moments(self, scheduler: Scheduler, dense: list[Floats] | None = None) -> Self:
+        """From sorted values, from `dense` factors, which it keeps, or else from all pairs."""
+        if column := self.sortable:
+            self._moments = column.sweep.moments(column.ascending)
+        elif dense is None:
+            self._moments = pairwise_moments(self.matrices(), scheduler)
+        else:
+            self._moments, self.dense = factored_moments(dense), dense
+            for factor in dense:
+                checkpoint()
+                factor -= factor.mean(axis=1, keepdims=True)
+        return self
+
+    def factors(self) -> list[Factor]:
+        """As a sweep reads them."""
+        if self._factors is None:
+            self._factors = [self._factor(i) for i in range(self.count)]
+        return self._factors
+
+    def forget_factors(self) -> None:
+        self.dense = self._factors = None
+
+    def diagonals(self) -> Floats:
+        """Of HKH, in the order of the runs."""
+        return self._in_run_order(self.moments.diagonal)
+
+    def centred(self, estimator: Estimator) -> Matrices:
+        return self.matrices().shifted(self._in_run_order(self.moments.offsets(estimator)))
+
+    def anova_means(self) -> Floats:
+        """Of the entries of each zero-mean kernel k, if these are the inputs of an ANOVA."""
+        return np.asarray(self.moments.row_means.mean(axis=1))
+
+    def _in_run_order(self, values: Floats) -> Floats:
+        return _core.unsort(values, column.order) if (column := self.sortable) else values
+
+    def _factor(self, i: int) -> Factor:
+        diagonal = self.moments.diagonal[i]
+        if (column := self.sortable) and self.layout is not None:
+            values, order = column.ascending[i], column.order[i]
+            return _core.make_factor(self.layout, values, order, diagonal, None, checkpoint)
+        assert self.dense is not None
+        factor, runs = self.dense[i], np.arange(self.n)
+        rows = np.zeros((self.n, (len(factor) // CELL + 1) * CELL))
+        for some in spans(self.n, _TRANSPOSED_RUNS):
+            checkpoint()
+            rows[some, : len(factor)] = factor[:, some].T
+        return _core.make_factor(Layout.DENSE, diagonal, runs, diagonal, rows, checkpoint)
+
+
+@dataclass(eq=False)
+class ColumnSample(Sample):
+    """Variables of one column each, with one kind of kernel, as sorted values."""
 
     kernel: Kernel
     ascending: Floats  # (count, n)
     order: Indices
-    weight: float
-    kernels: list[Kernel]  # for the record
-    unit_ends: Floats | None = None  # (count, 2): 0 and 1 standardised; NaN for a discrete column
+    unit_ends: Floats | None = None  # in an ANOVA, 0 and 1 standardised; NaN for a discrete column
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return self.ascending.shape
+    def n(self) -> int:
+        return int(self.ascending.shape[1])
 
-    def in_run_order(self, values: Floats) -> Floats:
-        return ordering.unsort(values, self.order)
+    @property
+    def seconds_per_entry(self) -> float:
+        return self.count * self.kernel._form().seconds_per_entry
 
-    def matrices(self, positive: bool = False) -> Matrices:
-        values = self.in_run_order(self.ascending)
-        return Matrices.of(self.kernel._form(), values, self.offsets(values, positive))
+    @property
+    def sortable(self) -> "ColumnSample | None":
+        return self if self.kernel._sweep() else None
 
-    def offsets(self, values: Floats, positive: bool = False) -> Floats | float:
-        """Sorted sums are of the bare form, but a Cholesky factor needs the positive kernel."""
-        if is_sortable(self.kernel) and not positive:
-            return 0.0
-        return self.kernel._offsets(values) / self.kernel._weight()
+    @property
+    def sweep(self) -> Sweep:
+        sweep = self.kernel._sweep()
+        assert sweep is not None
+        return sweep
 
-    def uniform_offsets(self, values: Floats) -> Floats:
-        """What centres the form under the uniform law: ∫∫k / 2 − ∫k(x, t) dt."""
-        assert self.unit_ends is not None
-        low, high = self.unit_ends[:, :1], self.unit_ends[:, 1:]
-        length, moment = high - low, self.kernel._radial_moment
-        half = moment(0, length) - moment(1, length) / length
-        return (half - moment(0, values - low) - moment(0, high - values)) / length
+    @property
+    def layout(self) -> Layout | None:
+        return self.kernel._layout if self.sortable else super().layout
+
+    def values(self) -> Floats:
+        """In the order of the runs."""
+        return _core.unsort(self.ascending, self.order)
+
+    def matrices(self, whole: bool = False) -> Matrices:
+        values = self.values()
+        return Matrices.of(self.kernel._form(), values, self._own(values, whole))
+
+    def representatives(self) -> Matrices:
+        quantiles = self.ascending[:, evenly_spaced(self.n, _QUANTILES)]
+        return Matrices.of(self.kernel._form(), quantiles)
 
     def anova_matrices(self) -> Matrices:
         """weight · k, where k has zero mean under the uniform law or else the sample's own."""
-        values = self.in_run_order(self.ascending)
-        offsets = self.uniform_offsets(values)
+        values = self.values()
+        offsets = self._uniform_offsets(values)
         if (discrete := np.isnan(offsets[:, 0])).any():
-            means = sorted_row_means(self.kernel, self.ascending[discrete])
-            own = means.mean(axis=1, keepdims=True) / 2 - means
-            offsets[discrete] = ordering.unsort(own, self.order[discrete])
+            means = self._row_means(self.ascending[discrete])
+            centring = means.mean(axis=1, keepdims=True) / 2 - means
+            offsets[discrete] = _core.unsort(centring, self.order[discrete])
         matrices = Matrices.of(self.kernel._form(), values, self.weight * offsets, self.weight)
-        constant = self.ascending[:, 0] == self.ascending[:, -1]  # k is 0, not 0 up to rounding
-        matrices.terms["weight"][constant] = 0.0
-        matrices.slots[np.repeat(constant, 2)] = 0.0
-        return matrices
+        return matrices.zeroed(self.ascending[:, 0] == self.ascending[:, -1])
 
-    def subset(self, which: Sequence[int] | Indices) -> "Scalars":
-        kernels = [self.kernels[j] for j in which]
-        return Scalars(self.kernel, self.ascending[which], self.order[which], self.weight, kernels)
+    def anova_means(self) -> Floats:
+        if self.unit_ends is None:
+            return super().anova_means()
+        offsets = self._uniform_offsets(self.ascending) - self._own(self.ascending)
+        means = super().anova_means() + 2 * offsets.mean(axis=1)
+        return np.where(np.isnan(means), 0.0, means)  # a discrete column is centred on the sample
 
-    def seconds_per_entry(self) -> float:
-        return len(self.order) * form_seconds(self.kernel._form())
+    def subset(self, which: Sequence[int] | Indices) -> Self:
+        if len(which) == self.count:
+            return self
+        kernels, ascending = [self.kernels[j] for j in which], self.ascending[which]
+        some = replace(
+            self, kernels=kernels, ascending=ascending, order=self.order[which], unit_ends=None
+        )
+        some._moments = self._moments and Moments(*(part[which] for part in self._moments))
+        some.dense = self.dense and [self.dense[j] for j in which]
+        return some
 
-    def split(self, blocks: Iterable[Indices]) -> Iterator["Scalars"]:
-        """On each of some sets of runs."""
-        values = self.in_run_order(self.ascending)
+    def split(self, blocks: Iterable[Indices]) -> Iterator[Self]:
+        values = self.values()
         for rows in blocks:
-            order, ascending = ordering.sort(values.take(rows, axis=1))
+            order, ascending = _core.sort(values.take(rows, axis=1))
             yield replace(self, ascending=ascending, order=order)
 
+    def _own(self, values: Floats, whole: bool = False) -> Floats | float:
+        """A sweep gives the moments of the pair part alone; a dense factor those of the whole."""
+        return 0.0 if self.sortable and not whole else self.kernel._own(values)
 
-@dataclass(frozen=True)
-class Product:
+    def _uniform_offsets(self, values: Floats) -> Floats:
+        assert self.unit_ends is not None
+        return self.kernel._uniform_offsets(values, self.unit_ends[:, :1], self.unit_ends[:, 1:])
+
+    def _row_means(self, ascending: Floats) -> Floats:
+        """Of the pair part, for discrete columns: their distinct values are few."""
+        if self.sortable:
+            return self.sweep.moments(ascending).row_means
+        means = np.empty_like(ascending)
+        for row, out in zip(ascending, means, strict=True):
+            values, inverse, counts = np.unique(row, return_inverse=True, return_counts=True)
+            matrix = Matrices.of(self.kernel._form(), values[None])
+            out[:] = weighted_row_means(matrix, counts / len(row), SERIAL)[0, inverse]
+        return means
+
+
+@dataclass(eq=False)
+class ProductSample(Sample):
     """One variable of several columns."""
 
     matrix: Matrices
-    kernels: list[Kernel]
-    weight: float = 1.0
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return 1, self.matrix.n
+    def n(self) -> int:
+        return self.matrix.n
 
-    def in_run_order(self, values: Floats) -> Floats:
-        return values
-
-    def matrices(self, positive: bool = True) -> Matrices:
-        return self.matrix
-
+    @property
     def seconds_per_entry(self) -> float:
         return self.matrix.seconds_per_entry
 
-    def subset(self, which: Sequence[int] | Indices) -> "Product":
+    def matrices(self, whole: bool = False) -> Matrices:
+        return self.matrix
+
+    def representatives(self) -> Matrices:
+        rows = evenly_spaced(self.n, _PRODUCT_RUNS)
+        if len(rows) < self.n:
+            rows = np.argsort(self.matrix.slots.sum(axis=0))[rows]
+        return self.matrix.take(rows)
+
+    def subset(self, which: Sequence[int] | Indices) -> Self:
         return self
 
-    def split(self, blocks: Iterable[Indices]) -> Iterator["Product"]:
+    def split(self, blocks: Iterable[Indices]) -> Iterator[Self]:
         return (replace(self, matrix=self.matrix.take(rows)) for rows in blocks)
 
 
-Sample = Scalars | Product
-
-
-def read(columns: Columns) -> Sample:
-    """One of `Columns.batches`."""
-    sample: Sample = (
-        _read_product(columns) if columns.count < columns.table.d else read_scalars(columns)
-    )
-    return restricted(sample, columns.rows)
-
-
-def kernels_by_variable(sample: Sample) -> list[list[Kernel]]:
-    return [sample.kernels] if isinstance(sample, Product) else [[k] for k in sample.kernels]
+def one_by_one(samples: Iterable[Sample]) -> list[Sample]:
+    return [sample.subset([i]) for sample in samples for i in range(sample.count)]
 
 
 def restricted(sample: Sample, rows: Indices | None) -> Sample:
-    parts: Iterator[Sample] = iter([sample]) if rows is None else sample.split([rows])
-    return next(parts)
-
-
-def sorted_columns(values: Floats) -> tuple[Indices, Floats]:
-    """The order of each row, and the sorted rows; constant where only rounding varies."""
-    order, ascending = ordering.sort(values)
-    if (constant := only_last_digits(ascending[:, 0], ascending[:, -1])).any():
-        ascending[constant] = ascending[constant, :1]
-    return order, ascending
-
-
-def read_scalars(columns: Columns, siblings: int = 1) -> Scalars:
-    kernel, anova = columns.kernels[0], columns.anova_weights is not None
-    order, ascending = sorted_columns(columns.table.by_column())
-    discrete = np.ones(len(order), bool)
-    if isinstance(kernel, Categorical):
-        np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1, out=ascending[:, 1:])
-        ascending[:, 0] = 0
-    elif columns.marginals[0] is not None:
-        ascending, discrete = _to_unit_interval(ascending, columns, anova)
-    elif isinstance(kernel, Linear | Distance):
-        _require_moderate(columns.table.names, ascending[:, -1] - ascending[:, 0], kernel)
-    centred = siblings == 1 and not anova
-    units = choose_units(kernel, ascending, siblings, centred, columns.outliers)
-    if columns.anova_weights is None:
-        return Scalars(kernel, units.apply(ascending), order, kernel._weight(), units.kernels)
-    if kernel._form().formula == "product":
-        units.centre[:] = 0.5
-    ends = units.apply(np.where(discrete[:, None], np.nan, [0.0, 1.0]))
-    weight = columns.anova_weights[0]
-    return Scalars(kernel, units.apply(ascending), order, weight, units.kernels, ends)
-
-
-def _read_product(columns: Columns) -> Product:
-    single, anova = columns.separately(), columns.anova_weights is not None
-    batches = single.batches()
-    parts = [read_scalars(single.select(b), 1 if anova else single.count) for b in batches]
-    if anova:
-        members = Matrices.concatenate([part.anova_matrices() for part in parts])
-        matrix = members.combine([range(members.count)], "compose")
-    else:
-        factors: dict[Kernel, list[Floats]] = {}
-        for part in parts:
-            factors.setdefault(part.kernel, []).append(part.in_run_order(part.ascending))
-        stacked = [(kernel, np.concatenate(values)) for kernel, values in factors.items()]
-        matrix = product_matrix(
-            [(k, _principal(x) if isinstance(k, Gaussian) else x) for k, x in stacked]
-        )
-    return Product(matrix, in_order(batches, [part.kernels for part in parts]))
-
-
-def _require_moderate(names: Sequence[str], spans: Floats, kernel: Kernel) -> None:
-    """HSIC under an unbounded kernel has the data's units, to as much as the eighth power."""
-    for j in np.flatnonzero((spans > 1e35) | ((spans > 0) & (spans < 1e-35))).tolist():
-        raise ValueError(f"column {names[j]!r} spans {spans[j]:g}; rescale it for {kernel}")
-
-
-def _principal(values: Floats) -> Floats:
-    """The same distances between runs in fewer coordinates, as smooth curves and fields allow."""
-    columns, n = values.shape
-    if not _MANY_COLUMNS <= columns <= n / 2 or np.abs(values).max() > 10:  # outliers cost digits
-        return values
-    energies, axes = np.linalg.eigh(values @ values.T)
-    kept: Floats = axes[:, energies > 1e-14 * energies[-1]]
-    return kept.T @ values if 0 < kept.shape[1] < columns / 2 else values
-
-
-def _to_unit_interval(ascending: Floats, columns: Columns, anova: bool) -> tuple[Floats, Any]:
-    """The mapped columns, and which of them must be centred against their own law."""
-    n = ascending.shape[1]
-    unit = ordering.mid_ranks(ascending)
-    ties = np.count_nonzero(ascending[:, 1:] == ascending[:, :-1], axis=1)
-    discrete = ties > 0
-    for j, law in enumerate(columns.marginals):
-        if law == "rank":
-            continue
-        name = columns.table.names[j]
-        mapped = ascending[j] if law == "uniform" else np.asarray(law.cdf(ascending[j]), float)
-        if np.isnan(mapped).any():
-            raise ValueError(f"the marginal of column {name!r} gives NaN; check its parameters")
-        require_unit_interval([name], mapped[:1], mapped[-1:], "marginals='uniform'")
-        if anova and ties[j] > _DISCRETE * n:
-            continue
-        # Off by much, and beyond doubt: the Dvoretzky–Kiefer–Wolfowitz bound is below 1e-9.
-        gap = np.abs(mapped - unit[j]).max() if anova else 0.0
-        if gap > max(0.05, math.sqrt(math.log(2e9) / (2 * n))):
-            claim = "uniform on [0, 1]" if law == "uniform" else "from its given marginal"
-            raise ValueError(
-                f"column {name!r} is not {claim}: its distribution function is off by {gap:.2f}. "
-                "Give its true law, or use marginals='rank'"
-            )
-        unit[j], discrete[j] = mapped, False
-    return unit, discrete
+    return sample if rows is None else next(sample.split([rows]))

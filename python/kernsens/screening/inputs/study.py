@@ -7,15 +7,20 @@ import numpy as np
 
 from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens._base.validate import listing, refuse_gaps, same_runs, warn
-from kernsens.kernels import Categorical, Gaussian, Kernel
+from kernsens.kernels import Categorical, Kernel
 from kernsens.kernels.bandwidths import Outliers
-from kernsens.kernels.columns import Kernels, kernels_for
+from kernsens.kernels.columns import Kernels, single
 from kernsens.runs.failures import FailureRule, any_of
 from kernsens.runs.frames import require_same_order
 from kernsens.runs.rounding import without_rounding_noise
 from kernsens.runs.table import Table, as_table
 from kernsens.screening.inputs.targets import Weighting, condition_weights, recorded, weigh
-from kernsens.screening.inputs.variables import Columns, output_columns, with_numeric_switches
+from kernsens.screening.inputs.variables import (
+    GAUSSIAN,
+    Variables,
+    output_variables,
+    with_numeric_switches,
+)
 
 FEWEST_RUNS = 4
 _MOST_LEVELS = 0.5  # per run; beyond that, labels hardly repeat and say nothing
@@ -25,16 +30,14 @@ class Part(NamedTuple):
     """Outputs that vary, and have the same runs."""
 
     inputs: Table
-    outputs: Columns
+    outputs: Variables
     places: list[int]  # of its columns among all the outputs
 
 
-class Findings(NamedTuple):
-    """Of one part."""
-
+class PartResult(NamedTuple):
     by_output: dict[str, Floats | None]  # the fields of a result that have a row for each output
     shared: dict[str, Any]  # the other fields
-    output_kernels: tuple[Kernel, ...]
+    output_kernels: dict[int, list[Kernel]]  # of each output's columns, as used
 
 
 @dataclass(frozen=True)
@@ -44,17 +47,18 @@ class Study:
     _output_kernels: tuple[Kernel, ...]
     _record: dict[str, Any]  # the fields of a result that say what was analysed
 
-    def fields(self, findings: list[Findings]) -> dict[str, Any]:
+    def fields(self, results: list[PartResult]) -> dict[str, Any]:
         """Of the result. Outputs that are in no part get NaN."""
         kernels = list(self._output_kernels)
-        for part, found in zip(self.parts, findings, strict=True):
-            for place, kernel in zip(part.places, found.output_kernels, strict=True):
+        for part, result in zip(self.parts, results, strict=True):
+            used = (k for _, some in sorted(result.output_kernels.items()) for k in some)
+            for place, kernel in zip(part.places, used, strict=True):
                 kernels[place] = kernel
         arrays = {
-            name: self._gathered([found.by_output[name] for found in findings])
-            for name in findings[0].by_output
+            name: self._gathered([result.by_output[name] for result in results])
+            for name in results[0].by_output
         }
-        return self._record | findings[0].shared | arrays | {"output_kernels": tuple(kernels)}
+        return self._record | results[0].shared | arrays | {"output_kernels": tuple(kernels)}
 
     def _gathered(self, arrays: list[Any]) -> Floats | float | None:
         if arrays[0] is None:
@@ -105,7 +109,9 @@ def open_study(
     kernels = _output_kernels(outputs, output_kernel, target, per_output)
     outliers = Outliers.STRAY if target is None else Outliers.NONE
     parts = [
-        Part(some_inputs, output_columns(some, _at(kernels, places), per_output, outliers), places)
+        Part(
+            some_inputs, output_variables(some, _at(kernels, places), per_output, outliers), places
+        )
         for some_inputs, some, places in _divided(inputs, outputs, lacking)
     ]
     if not parts:
@@ -182,12 +188,12 @@ def _output_kernels(
     outputs: Table, kernel: Kernels, target: Weighting | None, per_output: bool
 ) -> tuple[Kernel, ...]:
     """An event is a category under the default kernel, and 0 or 1 under any other."""
-    kernels = kernels_for(outputs, kernel, "output_kernel")
+    kernels = outputs.kernels(kernel, "output_kernel")
     if target is None or outputs.levels[0] != (False, True):
         products = [] if per_output else [range(outputs.d)]
         return with_numeric_switches(outputs, kernels, kernel, products)
-    given = (kernel,) * outputs.d if isinstance(kernel, Kernel) else kernels
-    return tuple(Categorical() if k == Gaussian() else k for k in given)
+    given = (single(kernel) or k for k in kernels)
+    return tuple(Categorical() if k == GAUSSIAN else k for k in given)
 
 
 def _divided(

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kernsens._base.types import Floats, Mask
 from kernsens._base.validate import choice, finite, floats, same_runs
-from kernsens.kernels.bandwidths import Outliers, bandwidths
+from kernsens.kernels.bandwidths import Outliers, Rule, bandwidths
 from kernsens.runs.table import Table
 
 Weighting: TypeAlias = Callable[[Any], ArrayLike]
@@ -59,7 +59,7 @@ class Exceedance:
 
 def _deviation(column: Floats) -> float:
     ascending = np.sort(column[~np.isnan(column)])[None]
-    return float(bandwidths("auto", ascending, 1, Outliers.STRAY)[0]) if ascending.size else 1.0
+    return float(bandwidths(Rule.AUTO, ascending, 1, Outliers.STRAY)[0]) if ascending.size else 1.0
 
 
 def recorded(function: Weighting | None) -> Exceedance | str | None:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernsens._base.schedule import SERIAL
-from kernsens.kernels import Categorical, Kernel, Sobolev
-from kernsens.kernels.columns import Kernels, choose_units
+from kernsens.kernels import Kernel
+from kernsens.kernels.base import Role, Takes
+from kernsens.kernels.columns import Kernels, single
 from kernsens.matrices.described import Matrices
-from kernsens.screening.inputs.samples import read_scalars
-from kernsens.screening.inputs.variables import Columns
-from kernsens.screening.sums.summaries import summarise
+from kernsens.screening.inputs.reading import read_columns
+from kernsens.screening.inputs.variables import SOBOLEV, Law, Variables
 
 _FULL_WEIGHT_COLUMNS = 100
 _SOBOLEV_NOISE = 1 / 90  # E k² of the default kernel
@@ -23,18 +22,20 @@ _NOISE_RUNS = 512
 _MOST_LEVELS = 16  # a larger weight would add more noise to every index than it adds signal to one
 
 
-def anova_weights(columns: Columns, kernel: Kernels) -> tuple[float, ...]:
-    """For the `kernel` argument that the columns were given. A Sobolev weight in it stands."""
-    given = [kernel] if isinstance(kernel, Kernel) else columns.kernels
-    of_numbers = next((k for k in given if not isinstance(k, Categorical)), Sobolev())
-    relative = [
-        _category_weight(of_numbers, column) if isinstance(k, Categorical) else 1.0
-        for k, column in zip(columns.kernels, columns.table.columns, strict=True)
-    ]
-    default = _default_weight(columns, tuple(relative))
-    models = (of_numbers if isinstance(k, Categorical) else k for k in columns.kernels)
-    weights = ((k.weight if isinstance(k, Sobolev) else None) or default for k in models)
-    return tuple(weight * share for weight, share in zip(weights, relative, strict=True))
+def anova_weights(inputs: Variables, kernel: Kernels) -> tuple[float, ...]:
+    """For the `kernel` argument that the inputs were given. A weight in it stands."""
+    given = [only] if (only := single(kernel)) else inputs.kernels
+    of_numbers = next((k for k in given if k._takes is not Takes.LABELS), SOBOLEV)
+    are_labels = [k._takes is Takes.LABELS for k in inputs.kernels]
+    relative = tuple(
+        _category_weight(of_numbers, column) if labels else 1.0
+        for labels, column in zip(are_labels, inputs.table.columns, strict=True)
+    )
+    default = _default_weight(inputs, relative)
+    return tuple(
+        ((of_numbers if labels else k)._given_weight() or default) * share
+        for labels, k, share in zip(are_labels, inputs.kernels, relative, strict=True)
+    )
 
 
 def _category_weight(of_numbers: Kernel, column: NDArray[Any]) -> float:
@@ -54,22 +55,22 @@ def _category_weight(of_numbers: Kernel, column: NDArray[Any]) -> float:
 def _switch_weight(kernel: Kernel, off: int, n: int) -> float:
     """k(off, off) − k(off, on), on the mid-ranks of a switch: ¼ for the default kernel."""
     ranks = np.array([[off, off + n]]) / (2 * n)
-    units = choose_units(kernel, np.repeat(ranks, [off, n - off], axis=1), 1, centred=True)
+    units = kernel._units(np.repeat(ranks, [off, n - off], axis=1), Role(centred=True))
     gram = Matrices.of(kernel._form(), units.apply(ranks)).dense()[0]
     return round(float(gram.trace() / 2 - gram[0, 1]), 14)  # equal weights are handled together
 
 
-def _default_weight(columns: Columns, relative: tuple[float, ...]) -> float:
+def _default_weight(inputs: Variables, relative: tuple[float, ...]) -> float:
     """1, or less where the product's noise Π(1 + weight² E k²) would drown the indices."""
-    weight = min(1.0, math.sqrt(_FULL_WEIGHT_COLUMNS / columns.table.d))
-    if all(isinstance(kernel, Sobolev) for kernel in columns.kernels):
+    weight = min(1.0, math.sqrt(_FULL_WEIGHT_COLUMNS / inputs.table.d))
+    if all(kernel._takes is Takes.UNIT_INTERVAL for kernel in inputs.kernels):  # made for this
         return weight
-    rows = np.random.default_rng(0).choice(columns.n, min(columns.n, _NOISE_RUNS), False)
-    table = replace(columns.table, columns=columns.table.by_column(rows))
-    laws = tuple(law if law is None else "rank" for law in columns.marginals)
-    probe = replace(columns, table=table, marginals=laws, anova_weights=relative).separately()
-    samples = (read_scalars(probe.select(batch)) for batch in probe.batches())
-    noise = sum(s.weight**2 * summarise(s, SERIAL).moments.norm.sum() for s in samples)
+    rows = np.random.default_rng(0).choice(inputs.n, min(inputs.n, _NOISE_RUNS), False)
+    table = replace(inputs.table, columns=inputs.table.by_column(rows))
+    laws = tuple(law if law is None else Law.RANK for law in inputs.laws)
+    probe = replace(inputs, table=table, laws=laws, anova_weights=relative).separately()
+    samples = (read_columns(probe.select(batch)) for batch in probe.batches())
+    noise = sum(s.weight**2 * s.moments.norm.sum() for s in samples)
     noise /= len(rows) ** 2
     if noise * weight**2 <= _MOST_NOISE:
         return weight

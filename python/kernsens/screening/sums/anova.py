@@ -1,92 +1,196 @@
-"""The sums of HSIC-ANOVA over one block of runs."""
+"""The sums of HSIC-ANOVA.
 
+Arrays are (outputs, terms), for outputs of weight 1. The terms are the d first-order ones, the d
+totals and the joint.
+"""
+
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from kernsens._base.schedule import SERIAL, Scheduler
+from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats, Indices
+from kernsens._core import Job
 from kernsens.matrices.described import Matrices
-from kernsens.matrices.moments import tiled_moments
+from kernsens.matrices.lowrank import evenly_spaced
+from kernsens.matrices.moments import Estimator
 from kernsens.matrices.pairs import column_sums, pair_sums
-from kernsens.screening.inference.influence import Pilot, pilot_rows
-from kernsens.screening.inference.permutations import Draws, over_draws
-from kernsens.screening.sums.blocks import Block
-from kernsens.screening.sums.events import products_without
+from kernsens.screening.inputs.samples import Sample, restricted
+from kernsens.screening.inputs.variables import Variables
+from kernsens.screening.sums.blocks import Block, Blocks
+from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS, HSICSums, Needs, hsic_sums
+from kernsens.screening.sums.routes import Algorithm, NotFactorableError, with_moments
+
+# With m runs in the pilot a standard error is itself off by about 0.7/√m. They cost m², so
+# m ∝ √n keeps the time linear.
+_FEWEST_PILOT_RUNS, _MOST_PILOT_RUNS, _PILOT_RUNS_PER_ROOT = 80, 400, 4
 
 
-class Sums(NamedTuple):
-    """Arrays of (outputs, terms). The terms are d first-order ones, d totals and the joint."""
+class Pilot(NamedTuple):
+    """A few runs of a block."""
 
-    hsic: Floats
-    # With r_b the part of a term's HSIC that lies in column b of the matrix:
+    inputs: Matrices  # the zero-mean kernels k_i
+    outputs: Matrices  # centred
+    influence: Floats  # (outputs, terms, runs), with the kernels held fixed
+
+
+class Spread(NamedTuple):
+    """What tests and standard errors need. r_b is the part of a term in column b of its matrix."""
+
     squares: Floats  # Σ r_b²
     crossed: Floats  # Σ r_b times the joint's r_b
     energy: Floats  # (outputs, d + 1): Σ B² over the divisor², for B = P₋ᵢ ∘ L̃, then (P − 1) ∘ L̃
-    pilot: Pilot | None  # only the first block's has runs
+    pilot: Pilot  # only the first block's has runs
 
 
-def divisor(n: int, estimator: str) -> int:
-    return n * (n - 3) if estimator == "u" else n * n
+class FirstOrder(NamedTuple):
+    """First-order HSIC is plain HSIC with the kernels k_i, which needs no blocks."""
+
+    inputs: Variables
+    outputs: list[Sample]
+    sums: HSICSums
+
+    @property
+    def input_energy(self) -> Floats:
+        """E k_i²."""
+        return self.sums.inputs.self_hsic(Estimator.U, self.sums.n)
 
 
-def block_sums(block: Block, scheduler: Scheduler, estimator: str, detailed: bool) -> Sums:
-    """Only `hsic` is filled in unless `detailed`, which takes twice as long."""
+class AnovaSums(NamedTuple):
+    blocks: Blocks
+    outputs: list[Sample]
+    estimator: Estimator
+    in_blocks: Floats  # the mean of the blocks' terms
+    spread: Spread
+    first_order: FirstOrder
+
+    @property
+    def hsic(self) -> Floats:
+        return _refined(self.in_blocks, self.first_order) if self.is_refined else self.in_blocks
+
+    @property
+    def is_refined(self) -> bool:
+        """Whether the first-order sums see pairs that the blocks don't."""
+        return self.blocks.count > 1 and self.first_order.inputs.rows is None
+
+    def off_diagonal_means(self) -> Floats:
+        """Of each k_i."""
+        x, n = self.first_order.sums.inputs, self.first_order.sums.n
+        means = x.weight * (x.anova_mean - x.trace / (n * (n - 1)))
+        dependent = self.blocks.dependent_groups  # which are centred within each block
+        means[dependent] = -x.trace[dependent] / n / (self.blocks.size - 1)
+        return means
+
+
+def anova_terms(
+    blocks: Blocks, outputs: list[Sample], estimator: Estimator, scheduler: Scheduler
+) -> Floats:
+    """Only `AnovaSums.hsic`, in half the time."""
+    terms: Floats = np.mean(blocks.map(_block_terms, outputs, scheduler, estimator), axis=0)
+    first_order = blocks.count > 1 and _whole_first_order(blocks, outputs, Needs(), scheduler)
+    return _refined(terms, first_order) if first_order else terms
+
+
+def anova_sums(
+    blocks: Blocks, outputs: list[Sample], estimator: Estimator, needs: Needs, scheduler: Scheduler
+) -> AnovaSums:
+    terms, spread = terms_and_spread(blocks, outputs, estimator, scheduler)
+    first_order = _whole_first_order(blocks, outputs, needs, scheduler)
+    if first_order is None:  # then on as many runs as all pairs can cover
+        rows = np.concatenate(blocks.rows[: max(ALL_PAIRS_RUNS // blocks.size, 1)])
+        some = replace(blocks.inputs, rows=rows), [restricted(y, rows) for y in outputs]
+        first_order = _first_order(*some, Algorithm.AUTO, needs, scheduler)
+    return AnovaSums(blocks, outputs, estimator, terms, spread, first_order)
+
+
+def terms_and_spread(
+    blocks: Blocks, outputs: list[Sample], estimator: Estimator, scheduler: Scheduler
+) -> tuple[Floats, Spread]:
+    """Of the mean of the blocks' statistics."""
+    terms, spreads = zip(*blocks.map(_block_spread, outputs, scheduler, estimator), strict=True)
+    *quadratic, pilots = zip(*spreads, strict=True)
+    squares, crossed, energy = (np.sum(each, axis=0) / blocks.count**2 for each in quadratic)
+    return np.mean(terms, axis=0), Spread(squares, crossed, energy, pilots[0])
+
+
+def in_every_term(first: Floats) -> Floats:
+    """A first-order part belongs to its own term, to its input's total and to the joint."""
+    return np.hstack([first, first, first.sum(axis=1, keepdims=True)])
+
+
+def _refined(terms: Floats, first_order: FirstOrder) -> Floats:
+    """With the first-order part of every term replaced by its value over all pairs."""
+    sums = first_order.sums
+    exact = sums.hsic(Estimator.U) / sums.outputs.weight[:, None]
+    return terms + in_every_term(exact - terms[:, : exact.shape[1]])
+
+
+def _whole_first_order(
+    blocks: Blocks, outputs: list[Sample], needs: Needs, scheduler: Scheduler
+) -> FirstOrder | None:
+    """On all runs, unless that would take the n² which the blocks are there to avoid."""
+    too_many = blocks.count > 1 and blocks.inputs.n > ALL_PAIRS_RUNS
+    algorithm = Algorithm.FACTORED if too_many else Algorithm.AUTO
+    try:
+        return _first_order(blocks.inputs, outputs, algorithm, needs, scheduler)
+    except NotFactorableError:
+        return None
+
+
+def _first_order(
+    inputs: Variables,
+    outputs: list[Sample],
+    algorithm: Algorithm,
+    needs: Needs,
+    scheduler: Scheduler,
+) -> FirstOrder:
+    outputs = [with_moments(y, algorithm, inputs.count, scheduler) for y in outputs]
+    return FirstOrder(inputs, outputs, hsic_sums(inputs, outputs, algorithm, needs, scheduler))
+
+
+def _block_terms(block: Block, scheduler: Scheduler, estimator: Estimator) -> Floats:
     inputs, outputs = block.matrices(estimator, scheduler)
-    scale, terms = divisor(inputs.n, estimator), 2 * inputs.count + 1
-    diagonal = estimator == "v"
-    if not detailed:
-        hsic = pair_sums("anova", inputs, outputs, scheduler, diagonal=diagonal).T / scale
-        unknown = np.zeros(0)
-        return Sums(hsic, unknown, unknown, unknown, None)
+    sums = pair_sums(Job.ANOVA, inputs, outputs, scheduler, diagonal=estimator.has_diagonal)
+    return sums.T / estimator.divisor(inputs.n)
 
-    rows = pilot_rows(block.inputs) if block.number == 0 else np.zeros(0, np.intp)
-    influence = np.empty((terms, outputs.count, len(rows)))
+
+def _block_spread(
+    block: Block, scheduler: Scheduler, estimator: Estimator
+) -> tuple[Floats, Spread]:
+    inputs, outputs = block.matrices(estimator, scheduler)
+    divisor, count = estimator.divisor(inputs.n), 2 * inputs.count + 1
+    rows = _pilot_rows(block.inputs) if block.number == 0 else np.zeros(0, np.intp)
+    influence = np.empty((count, outputs.count, len(rows)))
 
     def reduce(columns: Floats, runs: slice) -> Floats:
-        r = columns[:terms]
+        """The job's operands are the terms, and then the energies."""
+        r = columns[:count]
         kept = slice(*rows.searchsorted((runs.start, runs.stop)))
         influence[..., kept] = r[..., rows[kept] - runs.start]
         return np.concatenate([np.vecdot(r, r), np.vecdot(r, r[-1]), columns.sum(axis=2)])
 
     panels = column_sums(
-        "anova_squares", inputs, outputs, scheduler, diagonal=diagonal, reduce=reduce
+        Job.ANOVA_SQUARES,
+        inputs,
+        outputs,
+        scheduler,
+        diagonal=estimator.has_diagonal,
+        reduce=reduce,
     )
     totals = np.sum(panels, axis=0).T
-    squares, crossed, hsic, energy = np.split(totals, [terms, 2 * terms, 3 * terms], axis=1)
-    influence *= 2 * inputs.n / scale
+    squares, crossed, terms, energy = np.split(totals, [count, 2 * count, 3 * count], axis=1)
+    influence *= 2 * inputs.n / divisor
     pilot = Pilot(block.inputs.take(rows), outputs.take(rows), influence.transpose(1, 0, 2))
-    return Sums(hsic / scale, squares / scale**2, crossed / scale**2, energy / scale**2, pilot)
+    scale = divisor**2
+    return terms / divisor, Spread(squares / scale, crossed / scale, energy / scale, pilot)
 
 
-def averaged(blocks: list[Sums]) -> Sums:
-    """Of the mean of the blocks' statistics."""
-    count = len(blocks)
-    return Sums(
-        np.sum([block.hsic for block in blocks], axis=0) / count,
-        np.sum([block.squares for block in blocks], axis=0) / count**2,
-        np.sum([block.crossed for block in blocks], axis=0) / count**2,
-        np.sum([block.energy for block in blocks], axis=0) / count**2,
-        blocks[0].pilot,
-    )
-
-
-def permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws: Draws) -> Floats:
-    """(active inputs, draws): ⟨Ã, B̃⟩ with A = k_i shuffled and B = P₋ᵢ ∘ L̃, for one output."""
-    inputs, output = block.matrices("u", scheduler)
-    n, without = inputs.n, products_without(inputs, output)
-    draws = replace(draws, seed=(*draws.seed, 2, block.number))
-    statistics = []
-    for i in active:
-        own = inputs.select(i)
-        own = own.shifted(tiled_moments(own, scheduler).offsets("u"))
-        seconds = n * n / 2 * own.seconds_per_entry
-        statistics.append(
-            over_draws(_shuffled, (own, without(i)), draws, n, seconds, scheduler, 256)
-        )
-    return np.concatenate(statistics) / divisor(n, "u")
-
-
-def _shuffled(own: Matrices, others: Matrices, draws: Draws) -> Floats:
-    return pair_sums("plain", own.reordered(draws.make(own.n)), others, SERIAL, diagonal=False).T
+def _pilot_rows(inputs: Matrices) -> Indices:
+    """From central runs to extreme ones. Chosen by value, so that their order plays no part."""
+    count = round(_PILOT_RUNS_PER_ROOT * math.sqrt(inputs.n))
+    count = min(max(count, _FEWEST_PILOT_RUNS), _MOST_PILOT_RUNS)
+    extremeness = inputs.diagonals().sum(axis=0).astype(np.float32)  # rounding breaks no tie
+    offsets = inputs.offsets.sum(axis=0)  # unlike values, blind to labels
+    return np.sort(np.lexsort((offsets, extremeness))[evenly_spaced(inputs.n, count)])

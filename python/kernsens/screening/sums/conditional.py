@@ -4,39 +4,51 @@
 already centred. So with M in the output's place, every route and test applies unchanged.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats
-from kernsens.matrices.described import Form, Matrices
-from kernsens.matrices.moments import weighted_norms, weighted_row_means
-from kernsens.screening.inputs.samples import Product, Sample
-from kernsens.screening.sums.summaries import dense_factors
+from kernsens._core import Job
+from kernsens.matrices.described import Matrices
+from kernsens.matrices.moments import weighted_row_means
+from kernsens.matrices.pairs import pair_sums
+from kernsens.screening.inputs.samples import ProductSample, Sample
+from kernsens.screening.sums.routes import conditional_factors
 
-_RANK_PER_RUN = 1 / 40  # up to which a factor is cheaper than all pairs
 
+class Conditioned(NamedTuple):
+    """A sample whose matrices are centred under p."""
 
-def weighted_outputs(sample: Sample, p: Floats, scheduler: Scheduler) -> list[Product]:
-    """The matrix M of each output."""
-    centred, _ = centre(sample.matrices(positive=True), p, scheduler)
-    outer = Matrices.of(Form("product"), len(p) * p[None])
-    return [
-        Product(
-            Matrices.concatenate([centred.select(o), outer]).combine([(0, 1)]), [], sample.weight
+    sample: Sample
+    p: Floats
+    centred: Matrices  # each K^p
+    self_hsic: Floats  # Σ p_a p_b (K^p_ab)², with the sample's weight
+
+    def as_outputs(self) -> list[Sample]:
+        """The matrix M of each variable."""
+        outer, weight = Matrices.outer(len(self.p) * self.p), self.sample.weight
+        pairs = (
+            Matrices.concatenate([self.centred.select(o), outer]) for o in range(self.centred.count)
         )
-        for o in range(centred.count)
-    ]
+        return [
+            ProductSample(pair.combine([(0, 1)]), kernels=[kernels], weight=weight)
+            for pair, kernels in zip(pairs, self.sample.kernels, strict=True)
+        ]
 
 
-def centre(matrices: Matrices, p: Floats, scheduler: Scheduler) -> tuple[Matrices, Floats]:
-    """Each K^p, and Σ p_a p_b (K^p_ab)²."""
-    factors = dense_factors(matrices, min(int(len(p) * _RANK_PER_RUN), 200))
-    if factors is None:
+def conditioned(sample: Sample, p: Floats, scheduler: Scheduler) -> Conditioned:
+    matrices = sample.matrices(whole=True)
+    if (factors := conditional_factors(matrices)) is None:
         means = weighted_row_means(matrices, p, scheduler)
     else:
         means = np.array([(factor @ p) @ factor for factor in factors])
     centred = matrices.shifted((means @ p)[:, None] / 2 - means)
     if factors is None:
-        return centred, weighted_norms(centred, p, scheduler)
-    spread = [(factor - (factor @ p)[:, None]) * np.sqrt(p) for factor in factors]
-    return centred, np.array([np.square(factor @ factor.T).sum() for factor in spread])
+        roots = Matrices.outer(np.sqrt(p))
+        norms = pair_sums(Job.SQUARES, centred, roots, scheduler, diagonal=True)[centred.count :, 0]
+    else:
+        spread = [(factor - (factor @ p)[:, None]) * np.sqrt(p) for factor in factors]
+        norms = np.array([np.square(factor @ factor.T).sum() for factor in spread])
+    return Conditioned(sample, p, centred, sample.weight**2 * norms)

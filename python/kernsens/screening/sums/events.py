@@ -11,12 +11,13 @@ import numpy as np
 
 from kernsens._base.schedule import SERIAL
 from kernsens._base.types import Floats, Indices
+from kernsens._core import Job
 from kernsens.matrices.described import Matrices
 from kernsens.matrices.pairs import pair_sums
-from kernsens.screening.inference.permutations import Draws
-from kernsens.screening.inputs.samples import Sample, Scalars
+from kernsens.screening.inputs.samples import ColumnSample, Sample
+from kernsens.screening.sums.draws import Draws
 
-_RARE = 1 / 8
+_RARE = 1 / 8  # the largest share of unusual runs
 
 
 class Events(NamedTuple):
@@ -27,9 +28,9 @@ class Events(NamedTuple):
     @classmethod
     def of(cls, output: Sample) -> "Events | None":
         """Of a single output, if it is of this kind."""
-        if not isinstance(output, Scalars):
+        if not isinstance(output, ColumnSample):
             return None
-        ascending, n = output.ascending[0], output.shape[1]
+        ascending, n = output.ascending[0], output.n
         unusual = np.flatnonzero(ascending != ascending[n // 2])
         if not 0 < len(unusual) <= _RARE * n:
             return None
@@ -57,7 +58,7 @@ class Events(NamedTuple):
             rows[0] = rows[0] if piece.start else self.rows
             drawn, places = inputs_at(rows.ravel()), np.arange(rows.size).reshape(rows.shape)
             sums = [
-                pair_sums("plain", drawn.select(i).reordered(places), w, SERIAL, diagonal=False)
+                pair_sums(Job.PLAIN, drawn.select(i).reordered(places), w, SERIAL, diagonal=False)
                 for i, w in zip(active, weights, strict=True)
             ]
             parts.append(np.hstack(sums).T)

@@ -1,194 +1,166 @@
-"""HSIC of each input with each output, by whichever route is faster."""
+"""The sums of HSIC between each input and each output."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from kernsens import _core
+from kernsens._base.costs import COSTS
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Floats
+from kernsens._core import Job
 from kernsens.kernels import Kernel
 from kernsens.matrices.described import Matrices
-from kernsens.matrices.moments import is_sortable, u_product
-from kernsens.matrices.pairs import pair_sums, seconds_per_pair
-from kernsens.screening.inputs.samples import Product, Sample, kernels_by_variable, read
-from kernsens.screening.inputs.variables import Columns, in_order
-from kernsens.screening.sums import factored
-from kernsens.screening.sums.factored import Side, has_factor
-from kernsens.screening.sums.summaries import (
-    FACTOR_COPIES,
-    Profile,
-    Variables,
-    dense_factors,
-    factor_bytes,
-    sortable,
-    summarise,
-)
+from kernsens.matrices.lowrank import FACTOR_COPIES, factor_bytes
+from kernsens.matrices.moments import Estimator
+from kernsens.matrices.pairs import pair_sums
+from kernsens.screening.inputs.reading import read
+from kernsens.screening.inputs.samples import Sample
+from kernsens.screening.inputs.variables import Variables, in_order
+from kernsens.screening.sums.routes import MOST_RANK, Algorithm, factored_routes, with_moments
+from kernsens.screening.sums.summaries import Summary
 
-MOST_RANK = 1000
-_EXACT_GAMMA_RUNS = 20_000
-_READ_SECONDS = 4e-8  # per value, from the table to the moments
-_ENTRY_SECONDS = 0.3e-9
+ALL_PAIRS_RUNS = 20_000  # up to which n² is affordable
 
 
-class NotFactorableError(ValueError):
-    """The factored route does not apply."""
+class Needs(NamedTuple):
+    """What a test asks for, beyond the sums of the indices."""
+
+    spectra: bool = False
+    squared_products: bool = False
 
 
 @dataclass(frozen=True)
-class Marginal:
-    """Sums for kernels of weight 1. Two-dimensional arrays are (outputs, inputs)."""
+class HSICSums:
+    """For kernels of weight 1. Two-dimensional arrays are (outputs, inputs)."""
 
     n: int
     product: Floats  # ⟨HKH, HLH⟩
     u_product: Floats  # ⟨K̃, L̃⟩
-    squared_product: Floats | None  # Σ (HKH ∘ HLH)² off the diagonal, if asked for
-    inputs: Profile
-    outputs: Profile
-    kernels: list[list[Kernel]]  # of each input's columns
-    algorithm: str
+    squared_product: Floats | None  # Σ (HKH ∘ HLH)² off the diagonal
+    inputs: Summary
+    outputs: Summary
+    kernels: tuple[Kernel, ...]  # of the inputs' columns, as used
+    algorithms: set[Algorithm]  # that were used
 
-    def hsic(self, estimator: str) -> Floats:
+    def hsic(self, estimator: Estimator) -> Floats:
+        product = self.u_product if estimator is Estimator.U else self.product
         weights = np.outer(self.outputs.weight, self.inputs.weight)
-        if estimator == "u":
-            return weights * self.u_product / (self.n * (self.n - 3))
-        return weights * self.product / self.n**2
-
-
-class _Request(NamedTuple):
-    algorithm: str
-    test: str | None
-    d: int
-    q: int
+        return weights * product / estimator.divisor(self.n)
 
 
 class _Batch(NamedTuple):
-    profile: Profile
+    summary: Summary
     kernels: list[list[Kernel]]
-    products: Floats | None  # from the factored route
-    variables: Variables | None  # if pairs are still to be visited
+    products: Floats | None  # as in factored.py, if it took that route
+    for_pairs: Sample | None  # if pairs are still to be visited
 
 
-def summarise_for(sample: Sample, algorithm: str, partners: int, scheduler: Scheduler) -> Variables:
-    """With a dense factor if the sample needs one and it is worth the search."""
-    dense, n = None, sample.shape[1]
-    if algorithm != "pairwise" and not sortable(sample):
-        max_rank = min(MOST_RANK, max(int(0.9 * n), 32))
-        if algorithm == "auto":  # spend on it at most a third of what all pairs would cost
-            budget = (3 + partners) * n * n / 6 * _ENTRY_SECONDS
-            by_work, by_steps = math.sqrt(budget / (1e-10 * n)), budget / 3e-5
-            max_rank = int(min(MOST_RANK, by_work, by_steps, n / 8))
-        if max_rank >= 8:
-            dense = dense_factors(sample.matrices(), max_rank)
-        if dense is None and algorithm == "factored":
-            raise NotFactorableError(
-                f"algorithm='factored' does not apply to {_describe(sample)}: it has no running "
-                f"sums, and no factor of rank {max_rank} or less that fits in "
-                f"{factor_bytes() / 1e9:.2g} GB. Use algorithm='auto'"
-            )
-    return summarise(sample, scheduler, dense)
-
-
-def analyse(
-    inputs: Columns, outputs: list[Variables], algorithm: str, test: str | None, pool: Scheduler
-) -> Marginal:
+def hsic_sums(
+    inputs: Variables,
+    outputs: list[Sample],
+    algorithm: Algorithm,
+    needs: Needs,
+    scheduler: Scheduler,
+) -> HSICSums:
+    """The outputs have their moments. Inputs are read a batch at a time, and then let go."""
     n, q = inputs.n, sum(y.count for y in outputs)
-    request = _Request(algorithm, test, inputs.count, q)
-    sides = [Side(y) for y in outputs]
-    if algorithm == "factored" or (algorithm == "auto" and n > 128):
-        sides = [side.with_factors() if has_factor(side.variables) else side for side in sides]
-
-    batches = inputs.batches()
-    slow = [b for b in batches if not _is_sortable(inputs, b)]
-    alone = slow if len(slow) == 1 else []  # which then shares out its own pairs
-    quick = [b for b in batches if b not in alone]
-    factored = max((len(b) for b in slow if b not in alone), default=0)  # variables in one task
-    done = pool.map(
-        _batch,
-        ((inputs.select(b), sides, request, SERIAL) for b in quick),
-        count=len(quick),
-        seconds=n * inputs.count * (_READ_SECONDS + 2e-8 * q + bool(slow) * n * _ENTRY_SECONDS),
-        label="Inputs",
-        blas=True,
-        task_bytes=FACTOR_COPIES * min(8 * n * MOST_RANK * factored, factor_bytes()),
-    ) + [_batch(inputs.select(b), sides, request, pool) for b in alone]
-    batches = quick + alone
-
-    sums = np.empty((3, q, inputs.count))
+    batches, done = _each_batch(inputs, outputs, algorithm, needs, scheduler)
+    product, diagonals, squared = sums = np.empty((3, q, inputs.count))
+    paired, samples = [], []
     for batch, result in zip(batches, done, strict=True):
         if result.products is not None:
             sums[:2, :, batch] = result.products
-    waiting = [(b, r.variables) for b, r in zip(batches, done, strict=True) if r.variables]
-    paired = [v for b, _ in waiting for v in b]
-    if waiting:
-        exact = pairwise_products([x for _, x in waiting], outputs, test == "gamma", pool)
-        sums[: len(exact), :, paired] = exact
+        if result.for_pairs:
+            paired += batch
+            samples.append(result.for_pairs)
 
-    places = np.argsort(np.concatenate(batches))
-    x = Profile(*(np.concatenate(f)[places] for f in zip(*(r.profile for r in done), strict=True)))
-    profiles = [y.profile(test == "spectral") for y in outputs]
-    y = Profile(*map(np.concatenate, zip(*profiles, strict=True)))
-    product = np.where(np.outer(y.norm, x.norm) > 0, sums[0], 0.0)
-    unbiased = u_product(product, sums[1], np.outer(y.trace, x.trace), n)
-    squared = None
-    if test == "gamma":  # where pairs are out of reach, its mean under independence
-        squared = np.outer(y.norm - y.diagonal_norm, x.norm - x.diagonal_norm) / (n * (n - 1))
-        squared[:, paired] = sums[2][:, paired]
-    routes = {"pairwise" if result.products is None else "factored" for result in done}
-    return Marginal(
+    x = Summary.concatenate((r.summary for r in done), np.argsort(np.concatenate(batches)))
+    y = Summary.concatenate((Summary.of(y, needs.spectra) for y in outputs), slice(None))
+    if needs.squared_products:  # where pairs are out of reach, its mean under independence
+        squared[:] = np.outer(y.norm - y.diagonal_norm, x.norm - x.diagonal_norm) / (n * (n - 1))
+    if samples:
+        exact = _over_pairs(samples, outputs, needs.squared_products, scheduler)
+        sums[: len(exact), :, paired] = exact
+    product = np.where(np.outer(y.norm > 0, x.norm > 0), product, 0.0)
+    u_product = _core.u_product(product, diagonals, np.outer(y.trace, x.trace), n)
+    by_variable = in_order(batches, (result.kernels for result in done))
+    return HSICSums(
         n,
         product,
-        np.where((y.u_norm[:, None] > 0) & (x.u_norm > 0), unbiased, 0.0),
-        squared,
+        np.where(np.outer(y.u_norm > 0, x.u_norm > 0), u_product, 0.0),
+        squared if needs.squared_products else None,
         x,
         y,
-        in_order(batches, [result.kernels for result in done]),
-        routes.pop() if len(routes) == 1 else "mixed",
+        tuple(in_order(inputs.members, by_variable)),
+        {Algorithm.PAIRWISE if r.products is None else Algorithm.FACTORED for r in done},
     )
 
 
-def pairwise_products(
-    inputs: list[Variables], outputs: list[Variables], squares: bool, scheduler: Scheduler
-) -> Floats:
-    """As `factored.products`, followed if asked by the off-diagonal sum of squared products."""
-    x, y = (Matrices.concatenate([v.centred("v") for v in side]) for side in (inputs, outputs))
-    x_diagonal, y_diagonal = (
-        np.concatenate([v.in_run_order(v.moments.diagonal) for v in side])
-        for side in (inputs, outputs)
+def _each_batch(
+    inputs: Variables,
+    outputs: list[Sample],
+    algorithm: Algorithm,
+    needs: Needs,
+    scheduler: Scheduler,
+) -> tuple[list[list[int]], list[_Batch]]:
+    """Batches are tasks. But if just one is not sortable, it shares out its own pairs instead."""
+    n, q, batches = inputs.n, sum(y.count for y in outputs), inputs.batches()
+    slow = [batch for batch in batches if not _is_sortable(inputs, batch[0])]
+    alone = slow if len(slow) == 1 else []
+    shared = [batch for batch in batches if batch not in alone]
+    if len(batches) > 1 and algorithm is not Algorithm.PAIRWISE:
+        for y in outputs:  # here, rather than in every task
+            if y.layout is not None:
+                y.factors()
+    options = outputs, algorithm, needs, inputs.count
+    per_value = (2 + q) * COSTS.sort + bool(slow) * n * COSTS.exponential
+    most_factored = 0 if alone else max(map(len, slow), default=0)
+    done = scheduler.map(
+        _batch,
+        ((inputs.select(batch), *options, SERIAL) for batch in shared),
+        count=len(shared),
+        seconds=n * inputs.count * per_value,
+        label="Inputs",
+        blas=True,
+        task_bytes=most_factored
+        and FACTOR_COPIES * min(8 * n * MOST_RANK * most_factored, factor_bytes()),
     )
-    sums = pair_sums("squares" if squares else "plain", x, y, scheduler, diagonal=False).T
-    diagonals = y_diagonal @ x_diagonal.T
-    results = [sums[:, : x.count] + diagonals, diagonals]
-    return np.array([*results, sums[:, x.count :]] if squares else results)
+    return shared + alone, done + [_batch(inputs.select(b), *options, scheduler) for b in alone]
 
 
-def _is_sortable(inputs: Columns, batch: list[int]) -> bool:
-    first, *others = inputs.members[batch[0]]
-    return not others and is_sortable(inputs.kernels[first])
+def _is_sortable(inputs: Variables, variable: int) -> bool:
+    first, *others = inputs.members[variable]
+    return not others and inputs.kernels[first]._sweep() is not None
 
 
-def _batch(columns: Columns, outputs: list[Side], request: _Request, pool: Scheduler) -> _Batch:
-    x = summarise_for(read(columns), request.algorithm, request.q, pool)
+def _batch(
+    inputs: Variables,
+    outputs: list[Sample],
+    algorithm: Algorithm,
+    needs: Needs,
+    d: int,
+    scheduler: Scheduler,
+) -> _Batch:
+    x = with_moments(read(inputs), algorithm, sum(y.count for y in outputs), scheduler)
     products = None
-    if request.algorithm != "pairwise":
-        seconds = sum(factored.seconds(x, y.variables) for y in outputs)
-        if request.algorithm == "factored" or seconds < _pairwise_seconds(x, request):
-            side, outputs = factored.prepared(Side(x), outputs)
-            products = np.concatenate([factored.products(side, y) for y in outputs], axis=1)
-    keep = products is None or (request.test == "gamma" and x.n <= _EXACT_GAMMA_RUNS)
-    profile = x.profile(request.test == "spectral")
-    variables = replace(x, dense=None) if keep else None
-    return _Batch(profile, kernels_by_variable(x.sample), products, variables)
+    if routes := factored_routes(x, outputs, algorithm, d):
+        products = np.concatenate([route.prepare()() for route in routes], axis=1)
+    x.forget_factors()
+    for_pairs = not routes or (needs.squared_products and x.n <= ALL_PAIRS_RUNS)
+    return _Batch(Summary.of(x, needs.spectra), x.kernels, products, x if for_pairs else None)
 
 
-def _pairwise_seconds(x: Variables, request: _Request) -> float:
-    """This batch's share of a pass over all pairs."""
-    own = x.sample.seconds_per_entry()
-    shared = request.q * _ENTRY_SECONDS * x.count / request.d
-    per_pair = seconds_per_pair(own, shared, x.count, request.q)
-    return per_pair * x.n**2 / 2 + 1e-8 * x.n * x.count
-
-
-def _describe(sample: Sample) -> str:
-    return "this product of kernels" if isinstance(sample, Product) else repr(sample.kernel)
+def _over_pairs(
+    inputs: list[Sample], outputs: list[Sample], squares: bool, scheduler: Scheduler
+) -> Floats:
+    """As in factored.py, followed if asked by the off-diagonal sum of squared products."""
+    x, y = (
+        Matrices.concatenate([s.centred(Estimator.V) for s in side]) for side in (inputs, outputs)
+    )
+    of_x, of_y = (np.concatenate([s.diagonals() for s in side]) for side in (inputs, outputs))
+    sums = pair_sums(Job.SQUARES if squares else Job.PLAIN, x, y, scheduler, diagonal=False).T
+    diagonals = of_y @ of_x.T
+    products = [sums[:, : x.count] + diagonals, diagonals]
+    return np.array([*products, sums[:, x.count :]] if squares else products)

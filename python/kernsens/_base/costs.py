@@ -1,0 +1,27 @@
+"""What the steps of a computation take on one core, in seconds. bench/costs.py measures them.
+
+They choose among routes, size tasks and decide whether threads are worth starting. A factor of two
+off costs little, since where two routes are that close either will do.
+"""
+
+from typing import NamedTuple
+
+from kernsens._core import ISA
+
+
+class Costs(NamedTuple):
+    arithmetic: float  # a multiply-add in the core's loops
+    exponential: float  # an entry of a Gaussian kernel matrix, or a cosine
+    # These hardly depend on our instruction set:
+    blas: float = 2.5e-11  # a multiply-add in a matrix product
+    stream: float = 5e-10  # reading or writing a value in order
+    gather: float = 5e-9  # fetching a value out of order
+    sort: float = 2e-8  # a value's share of a sort
+    call: float = 3e-5  # a step in Python that makes a few arrays
+
+
+COSTS = {
+    "avx512": Costs(arithmetic=3e-11, exponential=3e-10),
+    "avx2": Costs(arithmetic=6e-11, exponential=7e-10),
+    "baseline": Costs(arithmetic=1.7e-10, exponential=2e-9),
+}[ISA]

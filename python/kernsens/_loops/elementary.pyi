@@ -1,3 +1,0 @@
-from kernsens._base.types import Floats
-
-def evaluate(x: Floats, out: Floats) -> None: ...

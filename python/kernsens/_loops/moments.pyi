@@ -1,6 +1,0 @@
-from kernsens._base.types import Floats
-
-def running(
-    ascending: Floats, rate: float, table: Floats, squared_table: Floats
-) -> tuple[Floats, Floats]: ...
-def gaussian(ascending: Floats) -> tuple[Floats, Floats]: ...
