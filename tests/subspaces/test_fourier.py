@@ -32,6 +32,7 @@ def test_the_jacobian_is_the_derivative():
         ("laplace", ks.RationalQuadratic(0.7)),
         ("cauchy", ks.Laplace(0.7)),
         ("matern", ks.Matern(2.5, 0.7)),
+        (ks.Gaussian(), ks.Gaussian(0.7)),
         (ks.Matern(1.5), ks.Matern(1.5, 0.7)),
         (lambda rng, shape: 2 * rng.normal(size=shape), ks.Gaussian(0.35)),
     ],
@@ -42,6 +43,12 @@ def test_each_measure_approximates_its_kernel(measure, kernel):
         x[:, None]
     )
     np.testing.assert_allclose(z @ z.T, kernel_matrix(kernel, x), atol=0.01)
+
+
+@pytest.mark.parametrize("kernel", [ks.Sobolev(), ks.Linear(), ks.RationalQuadratic()])
+def test_a_kernel_that_declares_no_spectral_measure_is_refused(kernel):
+    with pytest.raises(ValueError, match=f"{type(kernel).__name__} has no spectral measure"):
+        ks.FourierFeatures.sample(2, measure=kernel)
 
 
 def test_refusals():

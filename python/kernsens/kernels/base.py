@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from kernsens import _core
 from kernsens._base.types import Floats
 from kernsens._core import Layout
@@ -84,6 +86,13 @@ class Kernel(ABC):
     def _with_weight(self, weight: float) -> Self:
         """As a result records it, if it has a place for the weight that an ANOVA gave it."""
         return self
+
+    def _frequencies(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        """(D, d) draws from the spectral measure of its radial form, at a bandwidth of 1."""
+        raise ValueError(
+            f"{type(self).__name__} has no spectral measure to draw Fourier features from; "
+            "give measure a name, a Gaussian or Matern kernel, or a function of (rng, shape)"
+        )
 
     def _weight(self) -> float:
         return self._given_weight() or 1.0

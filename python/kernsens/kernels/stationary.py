@@ -71,6 +71,9 @@ class Gaussian(Stationary):
     def _sweep(self) -> Sweep:
         return BUMPS
 
+    def _frequencies(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        return rng.standard_normal(shape)
+
 
 class RationalQuadratic(Stationary):
     """1 / (1 + r²)."""
@@ -140,3 +143,7 @@ class Matern(_DampedPolynomial):
 
     def _damping(self) -> _Damping:
         return _BY_SMOOTHNESS[self.nu]
+
+    def _frequencies(self, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
+        dof = 2 * self.nu  # of a multivariate Student's t
+        return rng.standard_normal(shape) * np.sqrt(dof / rng.chisquare(dof, (shape[0], 1)))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,18 @@ from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
 from kernsens._base.validate import choice, floats, integer, positive, require_memory, same_runs
 from kernsens._core import Quantity
-from kernsens.kernels import Matern
+from kernsens.kernels import Gaussian, Kernel, Matern
 from kernsens.runs.frames import require_same_order
 
-Measure: TypeAlias = str | Matern | Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
+Draw: TypeAlias = Callable[[np.random.Generator, tuple[int, int]], ArrayLike]
+Measure: TypeAlias = str | Kernel | Draw
+
+_MEASURES: dict[str, Kernel | Draw] = {
+    "gaussian": Gaussian(),
+    "laplace": lambda rng, shape: rng.laplace(size=shape),
+    "cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "matern": Matern(),
+}
 
 _TASK_SECONDS = 4e-3
 
@@ -173,15 +181,11 @@ def lengthscales(lengthscale: ArrayLike, d: int) -> Floats:
 
 
 def _draw(measure: Measure, rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
-    if callable(measure):
-        weights = floats("what measure drew", measure(rng, shape), (2,))
-        if weights.shape != shape:
-            raise ValueError(f"measure must draw an array of shape {shape}; got {weights.shape}")
-        return weights
-    if isinstance(measure, Matern) or measure == "matern":
-        dof = 2 * measure.nu if isinstance(measure, Matern) else 5.0
-        return rng.standard_normal(shape) * np.sqrt(dof / rng.chisquare(dof, (shape[0], 1)))
-    choice("measure, if not a function,", measure, ("gaussian", "laplace", "cauchy", "matern"))
-    if measure == "laplace":
-        return rng.laplace(size=shape)
-    return rng.standard_normal(shape) if measure == "gaussian" else rng.standard_cauchy(shape)
+    draw: Any = getattr(measure, "_frequencies", measure)
+    if not callable(draw):
+        name = choice("measure, if not a kernel or a function,", draw, _MEASURES)
+        return _draw(_MEASURES[name], rng, shape)
+    weights = floats("what measure drew", draw(rng, shape), (2,))
+    if weights.shape != shape:
+        raise ValueError(f"measure must draw an array of shape {shape}; got {weights.shape}")
+    return weights
