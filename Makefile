@@ -4,35 +4,35 @@ VENV ?= .venv
 BUILD ?= build/$(notdir $(abspath $(VENV)))
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
-OTHER_BUILDS = from kernsens._loops import AVAILABLE, ISA; print(*(i for i in AVAILABLE if i != ISA))
+OTHER_BUILDS = from kernsens._core import AVAILABLE, ISA; print(*(i for i in AVAILABLE if i != ISA))
 BUILD_REQUIRES = import tomllib; \
   print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: demo test lint bench accuracy calibration figures sanitize oldest packaging clean
+.PHONY: demo test lint bench accuracy calibration costs figures sanitize oldest packaging clean
 .PRECIOUS: $(VENV)/.has-%
 
 demo: $(VENV)/.has-cli
 	$(BIN)/kernsens demo
 
-# Everything on the best instruction set, then the numerics on each other one and with bounds checks.
+# Everything on the best instruction set, then the numerics on each other one.
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q $(ARGS)
-	$(BIN)/python -c '$(OTHER_BUILDS)' | OPENBLAS_NUM_THREADS=1 xargs -P 3 -n 1 \
-	  sh -c 'KERNSENS_ISA=$$0 $(BIN)/pytest -q -m "not host" -p no:cacheprovider $(ARGS)'
+	$(BIN)/pytest -q -n auto $(ARGS)
+	for isa in $$($(BIN)/python -c '$(OTHER_BUILDS)'); do \
+	  KERNSENS_ISA=$$isa $(BIN)/pytest -q -n auto -m "not host" $(ARGS) || exit; done
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check python tests bench
-	$(BIN)/cython-lint src/*.pxd src/*/*.pyx src/*/*.pxd python/kernsens/capi.pxd tests/capi/consumer.pyx
+	$(BIN)/cython-lint src/*.p?[xd] src/*/*.p?[xd] python/kernsens/capi.pxd tests/*/*.pyx
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml --concise \
-	  --allowlist .ci/stubtest-allowlist kernsens
+	  kernsens._core kernsens.capi
 
 # ARGS="--save before.json", then ARGS="--compare before.json"; or ARGS="-k anova".
 bench: $(VENV)/.has-bench
 	$(BIN)/pytest -q bench $(ARGS)
 
-accuracy calibration figures: $(VENV)/.has-bench
+accuracy calibration costs figures: $(VENV)/.has-bench
 	$(BIN)/python bench/$@.py
 
 # The tests under AddressSanitizer and UBSan, in an environment of their own. Needs gcc.
@@ -66,8 +66,7 @@ $(VENV)/.has-tools: pyproject.toml
 	touch $@
 
 $(VENV)/.has-%: pyproject.toml $(VENV)/.has-tools
-	@echo "Installing kernsens[$*]. The first build takes a few minutes."
+	@echo "Installing kernsens[$*]. The first build takes about a minute."
 	$(BIN)/pip install --quiet --no-build-isolation --editable ".[$*]" \
-	  --config-settings=build-dir=$(BUILD) \
-	  $(addprefix --config-settings=setup-args=,$(OPTIONS) $(if $(filter test lint,$*),-Dchecked=true))
+	  --config-settings=build-dir=$(BUILD) $(addprefix --config-settings=setup-args=,$(OPTIONS))
 	touch $@

@@ -32,7 +32,7 @@ def test_links_lead_somewhere(page):
 
 def test_docstrings():
     names = [m.name for m in pkgutil.walk_packages(kernsens.__path__, "kernsens.")]
-    modules = [importlib.import_module(name) for name in names if "._loops" not in name]
+    modules = [importlib.import_module(name) for name in names]
     failed, attempted = map(sum, zip(*map(doctest.testmod, modules), strict=True))
     assert failed == 0 < attempted
 

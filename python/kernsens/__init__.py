@@ -1,8 +1,10 @@
 """Which inputs of a simulator matter, and which few combinations of them explain its output."""
 
+from importlib import import_module
 from importlib.resources import files
 
 from kernsens import testfunctions
+from kernsens._base.result import Result as _Result
 from kernsens._base.validate import KernsensWarning
 from kernsens.kernel_analysis.gram import gram
 from kernsens.kernel_analysis.spectrum import KernelSpectrum, kernel_spectrum
@@ -39,6 +41,9 @@ from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace
 from kernsens.subspaces.storage import load
 
 __version__ = "0.1.0"
+
+# Matplotlib is optional, and slow to import.
+_Result._draw = lambda result, ax: import_module("kernsens.plot").result(result, ax=ax)
 
 __all__ = [
     "ANOVAResult",

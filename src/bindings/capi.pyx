@@ -3,13 +3,11 @@
 cimport library.fourier as fourier_library
 cimport library.gram as gram_library
 cimport library.hsic as hsic_library
-from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.pycapsule cimport PyCapsule_Import
 from fourier.waves cimport COSINES, JACOBIANS, PSEUDO_GRADIENTS, Waves
 from loops cimport Loops
 
-from kernsens._core import LOOPS
-
-cdef const Loops* loops = <Loops*>PyCapsule_GetPointer(LOOPS, NULL)
+cdef const Loops* loops = <Loops*>PyCapsule_Import("kernsens._core.LOOPS", False)
 
 
 cdef api double sobolev(int order, double x, double z) noexcept nogil:

@@ -39,7 +39,7 @@ if ISA not in AVAILABLE:
     raise ImportError(f"KERNSENS_ISA is {ISA!r}, but this machine and build offer {AVAILABLE}")
 
 cdef Loops loops = loops_for(AVAILABLE.index(ISA))
-LOOPS = PyCapsule_New(&loops, NULL, NULL)
+LOOPS = PyCapsule_New(&loops, "kernsens._core.LOOPS", NULL)  # for kernsens.capi
 
 PACK, CELL, WINDOW, VECTORS = matrices.PACK, bumps.CELL, bumps.WINDOW, normal.VECTORS
 BUMP_SPACING = bumps.bump_spacing(bumps.WINDOW)

@@ -1,6 +1,6 @@
 """The pseudo-gradients Z (Z'Z)^-1 g, with Z the Jacobian of the features.
 
-While Z'Z is built and solved the lanes are runs, so that several small systems are factored at once.
+While Z'Z is built and solved the lanes are runs, so several small systems are factored at once.
 """
 
 from fourier.waves cimport (

@@ -1,7 +1,7 @@
 """Kernel matrices that are described rather than stored, and how their data lie in memory.
 
-A matrix is a short list of layers. A layer is weight * pair(x_a, x_b) + offset_a + offset_b. Offsets
-are how a matrix gets centred, and how it gets its kernel's own parts.
+A matrix is a short list of layers. A layer is weight * pair(x_a, x_b) + offset_a + offset_b.
+Offsets are how a matrix gets centred, and how it gets its kernel's own parts.
 
 A slot holds one number for each run. A layer's first slot has its offsets, and the next ones its
 values. Slots are packed as [run // PACK][slot][run % PACK], so that all that a tile needs of its

@@ -32,7 +32,9 @@ cdef void power_tile(const Layer* layer, const double* a, const double* b, vec* 
     pair_tile(formulas.POWER, layer, a, b, out)
 
 
-cdef void sobolev_tile(const Layer* layer, const double* a, const double* b, vec* out) noexcept nogil:
+cdef void sobolev_tile(
+    const Layer* layer, const double* a, const double* b, vec* out
+) noexcept nogil:
     cdef vec pairs[PACK]
     if layer.parameter == 2:  # the usual order gets its coefficients as constants
         formulas.sobolev(2, a + PACK, load(b + PACK), pairs, PACK)
@@ -52,7 +54,9 @@ cdef void stationary_tile(
     finish(layer, pairs, a, b, out)
 
 
-cdef void radial_tile(const Layer* layer, const double* a, const double* b, vec* out) noexcept nogil:
+cdef void radial_tile(
+    const Layer* layer, const double* a, const double* b, vec* out
+) noexcept nogil:
     """A product of Gaussian kernels costs one exponential."""
     cdef vec pairs[PACK]
     cdef vec gap

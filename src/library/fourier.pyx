@@ -56,8 +56,8 @@ cdef int check_span(const Waves* f, double* normal) noexcept nogil:
 
 
 cdef int evaluate(
-    const Loops* loops, Quantity quantity, Waves f, const double* x, Py_ssize_t n, const double* gradients,
-    Py_ssize_t q, double* out, double* workspace,
+    const Loops* loops, Quantity quantity, Waves f, const double* x, Py_ssize_t n,
+    const double* gradients, Py_ssize_t q, double* out, double* workspace,
 ) noexcept nogil:
     cdef bint pseudo = quantity == PSEUDO_GRADIENTS
     cdef Py_ssize_t rows = f.d if quantity == JACOBIANS else q  # of `out`, for each run

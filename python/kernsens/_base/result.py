@@ -4,9 +4,9 @@ import html
 import inspect
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,9 @@ _MOST_ROWS = 120
 @dataclass(frozen=True, repr=False, eq=False)
 class Result(ABC):
     """Subclasses are declared with the same dataclass options."""
+
+    # The plots lie a storey above all results, so the package sets this when it is imported.
+    _draw: ClassVar[Callable[["Result", "Axes | None"], "Axes"]]
 
     def __init_subclass__(cls) -> None:
         """Each class describes its own fields, and shows its parents' too."""
@@ -63,10 +66,14 @@ class Result(ABC):
         return pd.DataFrame(columns).set_index(labels or list(columns)[:1])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the natural plot of this result; needs the `plot` extra."""
-        from kernsens import plot
+        """Draw the natural plot of this result; needs the `plot` extra.
 
-        return plot.result(self, ax=ax)
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new figure.
+        """
+        return Result._draw(self, ax)
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{text_table(self._columns(), _MOST_ROWS)}"

@@ -17,14 +17,24 @@ from kernsens.matrices.described import Matrices
 from kernsens.matrices.lowrank import pivoted_cholesky
 from kernsens.runs.table import Table, as_table
 
-_DENSE_RUNS = 4096
+_DENSE_RUNS = 4096  # whose matrix takes 134 MB
 _LANDMARKS = 512
-_STRIP = 256
+_STRIP = 256  # points at a time, so that their rows of the matrix stay in cache
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class KernelSpectrum(Result):
-    """The leading eigenvalues of a Gram matrix over n, and the functions that go with them."""
+    """The leading eigenvalues of a Gram matrix over n, and the functions that go with them.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray of shape (n_modes,)
+        From the largest.
+    kernels : tuple of Kernel
+        One for each column, with the bandwidths that were used.
+    n : int
+        The points of the sample.
+    """
 
     eigenvalues: Floats
     kernels: tuple[Kernel, ...]
@@ -35,7 +45,13 @@ class KernelSpectrum(Result):
     _coefficients: Floats
 
     def eigenfunctions(self, x: Data) -> Floats:
-        """(len(x), n_modes), orthonormal over the sample."""
+        """Their values, of shape (m, n_modes). They are orthonormal over the sample.
+
+        Parameters
+        ----------
+        x : array or data frame of m rows
+            With the sample's columns.
+        """
         points = self._fitted.matrix(as_table(x, "x").arranged_like(self._template))
         strips = (points.take(rows).dense(self._landmarks)[0] for rows in spans(points.n, _STRIP))
         return np.concatenate([strip @ self._coefficients for strip in strips])
@@ -53,6 +69,20 @@ def kernel_spectrum(kernel: Kernels, x: Data, n_modes: int = 10) -> KernelSpectr
 
     For a Sobolev kernel 1 + k the first mode is the constant, and those of k follow. Above 4096
     points the kernel is projected on landmarks (Nyström), so that the cost stays linear in n.
+
+    Parameters
+    ----------
+    kernel : Kernel or list of Kernel
+        One, or one per column. The kernel of several columns is their product.
+    x : array or data frame of shape (n,) or (n, d)
+        The sample.
+    n_modes : int
+        How many eigenpairs, from the largest.
+
+    Returns
+    -------
+    KernelSpectrum
+        The eigenvalues, and `eigenfunctions`.
     """
     table = as_table(x, "x")
     n_modes = integer("n_modes", n_modes, 1, min(table.n, _DENSE_RUNS))

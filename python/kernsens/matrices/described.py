@@ -112,7 +112,7 @@ class Matrices:
     @property
     def values(self) -> Floats:
         """(layers, n), of layers that have one column each."""
-        return self.slots.take(self.layers["slot"] + 1, axis=0)
+        return self.slots[1:].take(self.layers["slot"], axis=0)
 
     @property
     def seconds_per_entry(self) -> float:

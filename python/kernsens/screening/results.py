@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Columns, Result
 from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import positive
@@ -15,17 +16,37 @@ from kernsens.screening.inputs.targets import Exceedance
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Screening(Result):
-    """Arrays have one entry per input, or with `per_output` one row of those per output."""
+    """What every screening function records.
+
+    Attributes
+    ----------
+    names : list of str
+        Of the d inputs, or groups of inputs.
+    output_names : list of str or None
+        With `per_output`. Arrays of shape (d,) then have one such row for each output.
+    n : int
+        The runs analysed.
+    left_out : ndarray or list of ndarray
+        The rows of the failed runs, counted from 0; with `per_output`, one array for each output.
+    estimator : {"u", "v"}
+        Unbiased, or never negative.
+    kernels, output_kernels : tuple of Kernel
+        One for each column, with the bandwidths and weights that were used.
+    target : Exceedance, str or None
+        A function is recorded by its name.
+    n_events : int, ndarray or None
+        The runs in the event of a target or condition, if it has one.
+    """
 
     names: list[str]
-    output_names: list[str] | None  # with `per_output`
-    n: int  # the runs analysed
-    left_out: Indices | list[Indices]  # the failed runs' rows, from 0; `per_output`, by output
+    output_names: list[str] | None
+    n: int
+    left_out: Indices | list[Indices]
     estimator: str
-    kernels: tuple[Kernel, ...]  # one per column, with the bandwidths and weights used
+    kernels: tuple[Kernel, ...]
     output_kernels: tuple[Kernel, ...]
-    target: Exceedance | str | None  # a function is recorded by its name
-    n_events: int | Indices | None  # the runs in the event of a target or condition, if it has one
+    target: Exceedance | str | None
+    n_events: int | Indices | None
 
     def _table(self, **arrays: Floats | None) -> Columns:
         columns: Columns = {"input": self.names}
@@ -75,20 +96,40 @@ def _span(counts: ArrayLike) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class HSICResult(Screening):
-    """Of `hsic`."""
+    """How strongly the output depends on each input, from `hsic`.
+
+    Attributes
+    ----------
+    hsic : ndarray of shape (d,)
+        Of each input with the output.
+    r2 : ndarray of shape (d,)
+        HSIC normalised like a squared correlation.
+    pvalue : ndarray of shape (d,) or None
+        Of the hypothesis that the output is independent of the input.
+    test : str or None
+        That gave the p-values.
+    condition : Exceedance, str or None
+        As for `target`.
+    algorithm : {"pairwise", "factored", "mixed"}
+        The route taken; "mixed" if it wasn't the same for all inputs.
+    """
 
     hsic: Floats
-    r2: Floats  # HSIC normalised like a squared correlation
+    r2: Floats
     pvalue: Floats | None
     test: str | None
     condition: Exceedance | str | None
-    algorithm: str  # "pairwise", "factored", or "mixed" if the inputs took different routes
+    algorithm: str
 
     def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
         """The names of the influential inputs; with `per_output`, one such list per output.
 
-        Controls the false discovery rate (Benjamini–Hochberg; 0.05 by default), or with `fwer`
-        the chance of any false discovery (Holm).
+        Parameters
+        ----------
+        fdr : float, default 0.05
+            The false discovery rate (Benjamini–Hochberg).
+        fwer : float, optional
+            Instead, the chance of any false discovery (Holm).
         """
         return self._select(self.pvalue, fdr, fwer)
 
@@ -102,11 +143,21 @@ class HSICResult(Screening):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Decomposition(Screening):
-    """Shares of `joint`, the HSIC of all inputs together."""
+    """Shares of the HSIC of all inputs together.
+
+    Attributes
+    ----------
+    joint : float or ndarray
+        The HSIC of all inputs together with the output, of which the indices are shares.
+    block_size : int
+        n, unless the statistics are averages over blocks of this many runs.
+    weights : ndarray
+        Of each column's zero-mean kernel in the product.
+    """
 
     joint: float | Floats
-    block_size: int  # n, unless the statistics are averages over blocks of this many runs
-    weights: Floats  # of each column's zero-mean kernel in the product
+    block_size: int
+    weights: Floats
 
     def _route(self) -> str:
         if self.block_size == self.n:
@@ -118,7 +169,21 @@ class Decomposition(Screening):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ANOVAResult(Decomposition):
-    """Of `hsic_anova`."""
+    """Each input's share of the output's dependence, from `hsic_anova`.
+
+    Attributes
+    ----------
+    first_order : ndarray of shape (d,)
+        The share of the input alone.
+    total_order : ndarray of shape (d,)
+        Its share with all its interactions.
+    first_order_pvalue, total_order_pvalue : ndarray of shape (d,) or None
+        Of the hypothesis that the index is zero.
+    first_order_stderr, total_order_stderr : ndarray of shape (d,) or None
+        Standard errors: 1.96 of them on either side give a 95% interval.
+    test : str or None
+        That gave the p-values.
+    """
 
     first_order: Floats
     total_order: Floats
@@ -128,6 +193,7 @@ class ANOVAResult(Decomposition):
     total_order_stderr: Floats | None
     test: str | None
 
+    @other_parameters_from(HSICResult.selected)
     def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
         """As `HSICResult.selected`, by the total-order test, which sees interactions too."""
         return self._select(self.total_order_pvalue, fdr, fwer)
@@ -148,7 +214,15 @@ class ANOVAResult(Decomposition):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class InteractionResult(Decomposition):
-    """Of `hsic_interactions`: index[s] is the term of subsets[s] alone."""
+    """The terms of HSIC-ANOVA, from `hsic_interactions`.
+
+    Attributes
+    ----------
+    subsets : list of tuple of str
+        The inputs of each term.
+    index : ndarray
+        The share of each subset alone, without the terms of its own subsets.
+    """
 
     subsets: list[tuple[str, ...]]
     index: Floats
@@ -166,7 +240,13 @@ class InteractionResult(Decomposition):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ShapleyResult(Decomposition):
-    """Of `hsic_shapley`."""
+    """HSIC Shapley effects, from `hsic_shapley`.
+
+    Attributes
+    ----------
+    shapley : ndarray of shape (d,)
+        Each input's share, with every interaction divided equally among its inputs. The sum is 1.
+    """
 
     shapley: Floats
 
@@ -179,11 +259,21 @@ class ShapleyResult(Decomposition):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DependenceSpectrum(Screening):
-    """Of `dependence_spectrum`."""
+    """The shape of each input's effect, from `dependence_spectrum`.
 
-    share: Floats  # (d, n_modes): of each input's own first-order HSIC
-    hsic: Floats  # (d,): that HSIC, over all modes
-    pvalue: Floats  # (d,): the shares of an input that isn't significant are noise
+    Attributes
+    ----------
+    share : ndarray of shape (d, n_modes)
+        Of the input's own first-order HSIC, in each mode.
+    hsic : ndarray of shape (d,)
+        That HSIC, over all modes.
+    pvalue : ndarray of shape (d,)
+        Of that HSIC. The shares of an input that isn't significant are noise.
+    """
+
+    share: Floats
+    hsic: Floats
+    pvalue: Floats
 
     def _title(self) -> str:
         return self._describe("Dependence spectrum")

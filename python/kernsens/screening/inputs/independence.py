@@ -20,7 +20,15 @@ _STRIP = 512
 
 
 class DependentInputsError(ValueError):
-    """Two inputs depend on each other, so their effects can't be told apart."""
+    """Two inputs depend on each other, so their effects can't be told apart.
+
+    Attributes
+    ----------
+    pair : tuple of str
+        Their names.
+    strength : float
+        The absolute correlation of their ranks, or squared ranks.
+    """
 
     def __init__(self, first: str, second: str, strength: float) -> None:
         super().__init__(first, second, strength)

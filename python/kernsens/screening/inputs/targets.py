@@ -20,9 +20,15 @@ Weighting: TypeAlias = Callable[[Any], ArrayLike]
 class Exceedance:
     """The event that the output lies above, or below, a threshold: a `target` or a `condition`.
 
-    With z the signed excess over the threshold and s a fifth of the output's standard deviation
-    (stray values aside), the shapes are "step" 1{z > 0}, "exponential" exp(min(z, 0)/s) and
-    "logistic" 1/(1 + exp(−z/s)).
+    Parameters
+    ----------
+    threshold : float
+        In the output's unit.
+    side : {"above", "below"}
+        Where the event lies.
+    shape : {"step", "exponential", "logistic"}
+        A run's weight: 1{z > 0}, exp(min(z, 0)/s) or 1/(1 + exp(−z/s)). Here z is its signed excess
+        over the threshold, and s a fifth of the output's standard deviation, stray values aside.
     """
 
     threshold: float
