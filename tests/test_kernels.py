@@ -28,6 +28,23 @@ def test_gram_equals_the_formula(kernel):
     assert_close(ks.gram(kernel, x), plain.kernel_matrix(kernel, x), 1e-14)
 
 
+@pytest.mark.parametrize("kind", [k for k in vars(ks).values() if hasattr(k, "bandwidth")])
+@pytest.mark.parametrize("n", [41, 300])
+def test_a_stationary_kernel_gives_the_plain_indices(kind, n):
+    """Every one that is exported, so that a new one needs only its formula in plain.py."""
+    X = np.random.default_rng(n).random((n, 2))
+    y, kernel = X[:, 0] * np.sin(3 * X[:, 1]), kind(bandwidth=0.4)
+    L = plain.kernel_matrix(kernel, y)
+    assert_close(ks.gram(kernel, y), L, 1e-14)
+    expected = [plain.hsic(plain.kernel_matrix(kernel, x), L) for x in X.T]
+    for algorithm in "pairwise", "auto":
+        found = ks.hsic(X, y, kernel=kernel, output_kernel=kernel, algorithm=algorithm)
+        assert_close(found.hsic, expected)
+    first, total, _ = plain.anova([plain.anova_kernel(kernel, x) for x in X.T], L)
+    found = ks.hsic_anova(X, y, kernel=kernel, output_kernel=kernel)
+    assert_close([found.first_order, found.total_order], [first, total])
+
+
 def test_several_columns_multiply():
     x = np.random.default_rng(0).random((21, len(KERNELS) + 1)).round(1)
     kernels = [*KERNELS, KERNELS[0]]
