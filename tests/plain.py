@@ -47,6 +47,8 @@ def kernel_matrix(kernel, x, z=None):
             return (1 + 5**0.5 * r + 5 * r**2 / 3) * np.exp(-(5**0.5) * r)
         case ks.RationalQuadratic():
             return 1 / (1 + r**2)
+        case ks.InverseMultiquadric():
+            return (1 + r**2) ** -0.5
         case ks.Linear():
             return x * z
         case ks.Distance(exponent=a):

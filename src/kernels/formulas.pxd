@@ -23,6 +23,7 @@ cpdef enum Formula:
     MATERN32
     MATERN52
     RATIONAL_QUADRATIC
+    INVERSE_MULTIQUADRIC
 
 
 cdef inline bint is_stationary(int formula) noexcept nogil:
@@ -50,6 +51,9 @@ cdef inline void stationary(int formula, vec* r, int count) noexcept nogil:
     elif formula == RATIONAL_QUADRATIC:
         for i in range(count):
             r[i] = splat(1.0) / (1.0 + r[i] * r[i])
+    elif formula == INVERSE_MULTIQUADRIC:
+        for i in range(count):
+            r[i] = splat(1.0) / vsqrt(1.0 + r[i] * r[i])
 
 
 cdef inline vec gaussian(vec squared_distance) noexcept nogil:

@@ -18,6 +18,7 @@ KERNELS = {
     "matern32": ks.Matern(1.5),
     "matern52": ks.Matern(2.5),
     "rational-quadratic": ks.RationalQuadratic(),
+    "inverse-multiquadric": ks.InverseMultiquadric(),
     "linear": ks.Linear(),
     "distance": ks.Distance(),
     "sobolev1": ks.Sobolev(1),

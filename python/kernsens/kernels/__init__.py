@@ -3,12 +3,19 @@
 from kernsens.kernels.base import Kernel
 from kernsens.kernels.scale_free import Categorical, Distance, Linear
 from kernsens.kernels.sobolev import Sobolev
-from kernsens.kernels.stationary import Gaussian, Laplace, Matern, RationalQuadratic
+from kernsens.kernels.stationary import (
+    Gaussian,
+    InverseMultiquadric,
+    Laplace,
+    Matern,
+    RationalQuadratic,
+)
 
 __all__ = [
     "Categorical",
     "Distance",
     "Gaussian",
+    "InverseMultiquadric",
     "Kernel",
     "Laplace",
     "Linear",

@@ -85,6 +85,16 @@ class RationalQuadratic(Stationary):
         return np.log1p(upto**2) / 2 if power else np.arctan(upto)
 
 
+class InverseMultiquadric(Stationary):
+    """1 / √(1 + r²)."""
+
+    def _form(self) -> Form:
+        return Form(Formula["INVERSE_MULTIQUADRIC"])
+
+    def _integral(self, power: int, upto: Floats) -> Floats:
+        return np.expm1(np.log1p(upto**2) / 2) if power else np.arcsinh(upto)
+
+
 class _Damping(NamedTuple):
     """polynomial(r) exp(−rate r)."""
 
