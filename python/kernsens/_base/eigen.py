@@ -7,8 +7,8 @@ import numpy as np
 from kernsens._base import interruptible
 from kernsens._base.schedule import checkpoint
 from kernsens._base.types import Floats
+from kernsens._core import VECTORS
 
-BLOCK = 8  # `multiply` is always given a multiple of this many columns
 _EIGH_WORK, _SVD_WORK = 3.5, 9  # the time that each takes at size m, in m³ multiply-adds
 
 
@@ -46,17 +46,17 @@ def leading_eigenpairs(
 ) -> tuple[Floats, Floats]:
     """The largest few of the matrix that `multiply` applies to columns, by block Lanczos.
 
-    A block of columns costs hardly more than one, since reading the matrix dominates, and it
+    A panel of columns costs hardly more than one, since reading the matrix dominates, and it
     finds repeated eigenvalues. Vectors after the first `vectors_wanted` reach only √tolerance,
     which is enough for their eigenvalues.
     """
-    width = BLOCK * -(-(count + 2) // BLOCK)
+    width = VECTORS * -(-(count + 2) // VECTORS)
     limits = np.where(np.arange(count) < (vectors_wanted or count), tolerance, tolerance**0.5)
-    block = _orthonormal(np.random.default_rng(0).standard_normal((size, width)))
-    basis, projected = block, np.zeros((0, 0))
+    panel = _orthonormal(np.random.default_rng(0).standard_normal((size, width)))
+    basis, projected = panel, np.zeros((0, 0))
     while basis.shape[1] + width <= size:
         checkpoint()
-        image = multiply(np.ascontiguousarray(block))
+        image = multiply(np.ascontiguousarray(panel))
         overlaps = basis.T @ image
         known, projected = projected, np.zeros((len(overlaps), len(overlaps)))
         projected[: len(known), : len(known)], projected[-width:] = known, overlaps.T
@@ -65,10 +65,10 @@ def leading_eigenpairs(
         image -= basis @ overlaps
         if (np.linalg.norm(image @ vectors[-width:], axis=0) <= limits * values[0]).all():
             return np.maximum(values, 0.0), oriented(basis @ vectors)
-        block = _orthonormal(image)
-        block = _orthonormal(block - basis @ (basis.T @ block))
-        basis = np.hstack([basis, block])
-    values, vectors = eigenpairs(multiply(np.eye(size, -(-size // BLOCK) * BLOCK))[:, :size])
+        panel = _orthonormal(image)
+        panel = _orthonormal(panel - basis @ (basis.T @ panel))
+        basis = np.hstack([basis, panel])
+    values, vectors = eigenpairs(multiply(np.eye(size, -(-size // VECTORS) * VECTORS))[:, :size])
     return values[:count], vectors[:, :count]
 
 

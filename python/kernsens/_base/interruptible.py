@@ -21,7 +21,7 @@ _MULTIPLY_ADD_SECONDS = 5e-11
 _STEP_SECONDS = 0.2
 _LONGEST_CALL_SECONDS = 0.6  # a few times what starting a process costs
 _POLL_SECONDS = 0.05
-_BLOCK_ROWS = 4096
+_STRIP_ROWS = 4096
 _CHILD = """
 import pickle, sys
 try:
@@ -54,10 +54,10 @@ def squares(rows: Floats) -> Floats:
     if rows.size * d / 2 * _MULTIPLY_ADD_SECONDS < _STEP_SECONDS:
         return rows.mT @ rows
     total = np.zeros((*rows.shape[:-2], d, d))
-    for panel in steps(d, rows.size / n * min(n, _BLOCK_ROWS)):
-        for block in spans(n, _BLOCK_ROWS):
+    for panel in steps(d, rows.size / n * min(n, _STRIP_ROWS)):
+        for strip in spans(n, _STRIP_ROWS):
             checkpoint()
-            columns = rows[..., block, : panel.stop]
+            columns = rows[..., strip, : panel.stop]
             total[..., panel, : panel.stop] += columns[..., panel].mT @ columns
         total[..., : panel.start, panel] = total[..., panel, : panel.start].mT
     return total

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import kernsens as ks
 from kernsens._base.result import printable
 from kernsens.screening.inference.significance import TESTS
-from kernsens.subspaces.gradients import METHODS
+from kernsens.subspaces.gradients import GRADIENT_METHODS
 
 KERNELS = {
     "gaussian": ks.Gaussian(),
@@ -136,7 +136,10 @@ def _reduce(parser: argparse.ArgumentParser) -> None:
         help="the output's derivatives, named after the inputs or in their order",
     )
     add(
-        "--gradient-method", choices=METHODS, default="surrogate", help="to estimate them otherwise"
+        "--gradient-method",
+        choices=GRADIENT_METHODS,
+        default="surrogate",
+        help="to estimate them otherwise",
     )
     add("--weights", metavar="COLUMN", help="a weight for each run")
     add("--dim", metavar="N|RULE", help="a number, energy (default), gap or ladle; 1 if nonlinear")

@@ -23,7 +23,7 @@ from kernsens.matrices.lowrank import pivoted_cholesky
 _TOLERANCE = 1e-13
 _SEARCH_RUNS = 2000
 _NOISE_RATIOS = np.logspace(-14.5, 1, 125)[:, None]  # to the signal variance, per run
-_BLOCK_ENTRIES = 2**16
+_STRIP_ENTRIES = 2**16
 
 
 class Effort(NamedTuple):
@@ -58,7 +58,7 @@ class GaussianProcess:
         """Of the surface itself, without the noise."""
         ratio = self.noise / self.signal
         explained = self.spectrum[:, None] / (self.spectrum[:, None] + ratio)
-        shares = [np.square(k.T @ self.rotation) @ explained for _, k in self._blocks(x)]
+        shares = [np.square(k.T @ self.rotation) @ explained for _, k in self._strips(x)]
         return self.signal * np.maximum(1 - np.concatenate(shares), 0)
 
     def gradients(self, x: Floats) -> Floats:
@@ -68,12 +68,12 @@ class GaussianProcess:
         parts = [
             (values.T @ pulls).reshape(-1, q, k)
             - (values.T @ self.coefficients)[..., None] * u[:, None]
-            for u, values in self._blocks(x)
+            for u, values in self._strips(x)
         ]
         return product(np.concatenate(parts).reshape(-1, k), self.metric.T).reshape(-1, q, k)
 
-    def _blocks(self, x: Floats) -> Iterator[tuple[Floats, Floats]]:
-        return _kernel_blocks(product(x - self.centre, self.metric), self.landmarks)
+    def _strips(self, x: Floats) -> Iterator[tuple[Floats, Floats]]:
+        return _kernel_strips(product(x - self.centre, self.metric), self.landmarks)
 
 
 class _Fit(NamedTuple):
@@ -142,11 +142,11 @@ def _condition(
         gram, moments = low_rank.factor @ low_rank.factor.T, low_rank.factor @ targets
     else:
         gram, moments, done = np.zeros_like(whitener), np.zeros((len(whitener), y.shape[1])), 0
-        for block, values in _kernel_blocks(u, landmarks):
+        for strip, values in _kernel_strips(u, landmarks):
             features = whitener @ values
             gram += features @ features.T
-            moments += features @ targets[done : done + len(block)]
-            done += len(block)
+            moments += features @ targets[done : done + len(strip)]
+            done += len(strip)
     spectrum, vectors = np.linalg.eigh(gram)
     spectrum, moments = np.maximum(spectrum, 0), vectors.T @ moments
 
@@ -172,9 +172,9 @@ def _spreads(y: Floats) -> Floats:
     return np.where(spread > 0, spread, 1.0)
 
 
-def _kernel_blocks(u: Floats, landmarks: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Blocks of points, each with its (r, block) kernel values."""
+def _kernel_strips(u: Floats, landmarks: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Strips of points, each with its (r, points) kernel values."""
     rows = Matrices.radial(landmarks.T)
-    for block in spans(len(u), max(_BLOCK_ENTRIES // len(landmarks) // 8 * 8, 512)):
+    for strip in spans(len(u), max(_STRIP_ENTRIES // len(landmarks) // 8 * 8, 512)):
         checkpoint()
-        yield u[block], rows.dense(Matrices.radial(u[block].T))[0]
+        yield u[strip], rows.dense(Matrices.radial(u[strip].T))[0]

@@ -10,17 +10,17 @@ import scipy
 
 from kernsens import _core
 from kernsens._base import interruptible
-from kernsens._base.eigen import BLOCK, eigenpairs, leading_eigenpairs, oriented
+from kernsens._base.eigen import eigenpairs, leading_eigenpairs, oriented
 from kernsens._base.schedule import Scheduler, checkpoint
 from kernsens._base.types import Floats
 from kernsens._core import Quantity
 from kernsens.subspaces.fourier import FourierFeatures
-from kernsens.subspaces.runs import Runs
+from kernsens.subspaces.scaled import ScaledRuns
 
 _ALL_EIGENVALUES = 128  # for this many features or fewer
 _EXTRA_EIGENVALUES = 4
 _STORED_VALUES = 2**23  # of the pseudo-gradients; above that, only their covariance is kept
-_BLOCK_RUNS = 1024
+_STRIP_RUNS = 1024
 _MULTIPLY_ADD = 2.5e-11
 
 
@@ -41,7 +41,11 @@ class Coordinates(NamedTuple):
 
 
 def pseudo_inverse(
-    runs: Runs, features: FourierFeatures, dim: int, scheduler: Scheduler, tolerance: float = 1e-9
+    runs: ScaledRuns,
+    features: FourierFeatures,
+    dim: int,
+    scheduler: Scheduler,
+    tolerance: float = 1e-9,
 ) -> Coordinates:
     """The leading eigenvectors of the pseudo-gradients (Romor, Tezzele, Lario and Rozza)."""
     count, rows = len(features.bias), runs.n * runs.q
@@ -53,8 +57,8 @@ def pseudo_inverse(
         )
 
         def multiply(vectors: Floats) -> Floats:
-            blocks = np.hsplit(vectors, vectors.shape[1] // BLOCK)
-            return np.hstack([_core.normal_product(p, np.ascontiguousarray(v)) for v in blocks])
+            panels = np.hsplit(vectors, vectors.shape[1] // _core.VECTORS)
+            return np.hstack([_core.normal_product(p, np.ascontiguousarray(v)) for v in panels])
 
         return Coordinates(*leading_eigenpairs(multiply, count, wanted, tolerance, dim))
     seconds = (
@@ -73,16 +77,16 @@ def pseudo_inverse(
     return Coordinates(*leading_eigenpairs(matrix.dot, count, wanted, tolerance, dim))
 
 
-def _pseudo_sum(runs: Runs, features: FourierFeatures) -> Floats:
+def _pseudo_sum(runs: ScaledRuns, features: FourierFeatures) -> Floats:
     total = np.zeros((len(features.bias),) * 2)
-    for block in runs.blocks(max(_BLOCK_RUNS // runs.q, 8)):
-        p = features._evaluate(Quantity.PSEUDO_GRADIENTS, block.points(), block.jacobians())
+    for strip in runs.strips(max(_STRIP_RUNS // runs.q, 8)):
+        p = features._evaluate(Quantity.PSEUDO_GRADIENTS, strip.points(), strip.jacobians())
         total += interruptible.squares(p.reshape(-1, len(total)))
     return total
 
 
 def aligned(
-    runs: Runs,
+    runs: ScaledRuns,
     features: FourierFeatures,
     dim: int,
     variants: Sequence[Variant],
@@ -119,14 +123,14 @@ def coordinate_gradients(sines: Floats, features: FourierFeatures, vectors: Floa
     return np.stack([sines @ (v[:, None] * features.weights) for v in vectors.T], axis=2)
 
 
-def _quotient_sums(runs: Runs, features: FourierFeatures, earlier: Floats) -> Floats:
+def _quotient_sums(runs: ScaledRuns, features: FourierFeatures, earlier: Floats) -> Floats:
     """The numerator's matrix A, over the denominator's B, over each output's Σ ∇z·r."""
     count, weights = len(features.bias), features.weights
     sums = np.zeros((2 * count + runs.q, count))
     numerator, denominator, signed = np.split(sums, [count, 2 * count])
-    for block in runs.blocks(_BLOCK_RUNS):
-        sines, residual = features._evaluate(Quantity.SINES, block.points()), block.jacobians()
-        basis = np.empty((block.n, runs.domain.d, 0))
+    for strip in runs.strips(_STRIP_RUNS):
+        sines, residual = features._evaluate(Quantity.SINES, strip.points()), strip.jacobians()
+        basis = np.empty((strip.n, runs.domain.d, 0))
         if earlier.size:
             basis = np.linalg.qr(coordinate_gradients(sines, features, earlier)).Q
             residual -= residual @ basis @ basis.mT

@@ -16,7 +16,7 @@ from kernsens.runs.frames import in_column_order, is_series, labelled_columns
 from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.rounding import only_last_digits
 from kernsens.runs.table import Table, as_table
-from kernsens.subspaces.marginals import (
+from kernsens.subspaces.placement import (
     QUANTILE_COUNT,
     needs_sample,
     placement,
@@ -25,7 +25,7 @@ from kernsens.subspaces.marginals import (
 
 Bounds: TypeAlias = Sequence[Any] | Floats | None  # (lower, upper)
 
-BLOCK_VALUES = 2**16  # rows are scaled this many values at a time, to stay in cache
+STRIP_VALUES = 2**16  # rows are scaled this many values at a time, to stay in cache
 _TASK_VALUES = 2**20
 _SLACK = 1e-3  # of the width, for points that were rounded on their way to a file
 

@@ -9,9 +9,9 @@ from kernsens._base import interruptible
 from kernsens._base.types import Floats
 from kernsens._base.validate import require_memory, warn
 from kernsens.models import gaussian_process
-from kernsens.subspaces.runs import Runs
+from kernsens.subspaces.scaled import ScaledRuns
 
-METHODS = ("surrogate", "local_linear", "linear", "quadratic")
+GRADIENT_METHODS = ("surrogate", "local_linear", "linear", "quadratic")
 
 _SURROGATE = gaussian_process.Effort(rank=400, shapes=8, step=0.1)
 _LOCAL_CENTRES = 2048
@@ -24,7 +24,7 @@ _DISTANCE_WORK = 50  # per coordinate of a run; at worst a search visits them al
 _GATHER_WORK = 2000  # per coordinate of a neighbour; generous, to keep their copies small
 
 
-def with_gradients(runs: Runs, method: str) -> Runs:
+def with_gradients(runs: ScaledRuns, method: str) -> ScaledRuns:
     """The runs themselves if they have gradients. "local_linear" keeps only some of them."""
     if runs.gradients is not None:
         return runs
@@ -43,7 +43,7 @@ def with_gradients(runs: Runs, method: str) -> Runs:
     return runs.with_scaled_gradients(gradients)
 
 
-def require_enough_runs(runs: Runs, method: str) -> None:
+def require_enough_runs(runs: ScaledRuns, method: str) -> None:
     d = runs.domain.d
     needed = {"surrogate": 4, "quadratic": (d + 1) * (d + 2) // 2}.get(method, d + 1)
     if runs.n < needed:
@@ -53,18 +53,18 @@ def require_enough_runs(runs: Runs, method: str) -> None:
         )
 
 
-def polynomial(runs: Runs, quadratic: bool) -> tuple[Floats, Floats]:
+def polynomial(runs: ScaledRuns, quadratic: bool) -> tuple[Floats, Floats]:
     """b (q, d) and H (q, d, d) of the least-squares fit c + bᵀz + zᵀHz/2."""
     d, q = runs.domain.d, runs.outputs().shape[1]
     i, j = np.triu_indices(d if quadratic else 0)
     size = 1 + d + len(i)
     require_memory(f"a fit of {size:,} coefficients", 40 * size**2)
     normal, level = np.zeros((size + q, size + q)), runs.outputs().mean(axis=0)
-    for block in runs.blocks(1024):
-        z = block.points()
-        rows = np.column_stack([np.ones(len(z)), z, z[:, i] * z[:, j], block.outputs() - level])
-        if block.weights is not None:
-            rows *= np.sqrt(block.weights)[:, None]
+    for strip in runs.strips(1024):
+        z = strip.points()
+        rows = np.column_stack([np.ones(len(z)), z, z[:, i] * z[:, j], strip.outputs() - level])
+        if strip.weights is not None:
+            rows *= np.sqrt(strip.weights)[:, None]
         normal += interruptible.squares(rows)
     equations, work = (normal[:size, :size], normal[:size, size:]), _LSTSQ_WORK * size**3
     fitted = interruptible.call(np.linalg.lstsq, *equations, multiply_adds=work)[0].T
@@ -90,7 +90,7 @@ def _local_slopes(z: Floats, y: Floats, centres: Floats) -> Floats:
     return np.concatenate(slopes)
 
 
-def check_against_outputs(runs: Runs) -> None:
+def check_against_outputs(runs: ScaledRuns) -> None:
     """Warn if, between neighbouring runs, y doesn't change as the gradients say.
 
     By the trapezoidal rule the change is Σ_k ḡ_k Δz_k. Regressing it on those terms must give

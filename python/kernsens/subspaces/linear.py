@@ -18,7 +18,7 @@ from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 from kernsens.subspaces.domain import Bounds
 from kernsens.subspaces.gradients import (
-    METHODS,
+    GRADIENT_METHODS,
     check_against_outputs,
     polynomial,
     require_enough_runs,
@@ -31,7 +31,7 @@ from kernsens.subspaces.results import (
     Response,
     Training,
 )
-from kernsens.subspaces.runs import Runs
+from kernsens.subspaces.scaled import ScaledRuns
 from kernsens.subspaces.study import Study, open_study, require_gradient_signal
 
 _ENERGY = 0.95
@@ -97,7 +97,7 @@ def active_subspace(
     2
     """
     scheduler, regressor = Scheduler(workers, progress), checked_regressor(regressor)
-    choice("gradient_method", gradient_method, METHODS)
+    choice("gradient_method", gradient_method, GRADIENT_METHODS)
     bootstrap, seed = integer("bootstrap", bootstrap, 0), seed_from(rng)
     rule = FailureRule.of(drop_missing, failure_codes)
     study = open_study(X, y, gradients, bounds, marginals, weights, metric, rule, scheduler)
@@ -146,7 +146,7 @@ def common_fields(
     runs, outputs = study.runs, study.outputs
     training = response = None
     if outputs is not None:
-        kept = Runs(runs.n, runs.domain, runs.table, runs.y, None, None, None).sample()
+        kept = ScaledRuns(runs.n, runs.domain, runs.table, runs.y, None, None, None).sample()
         assert kept.table is not None
         training = Training(reduction(kept.table), kept.outputs())
         if regressor is not None or runs.n >= FEWEST_SURFACE_RUNS:
@@ -165,10 +165,10 @@ def common_fields(
 
 
 def spectrum(
-    runs: Runs,
+    runs: ScaledRuns,
     gradient_method: str,
     scheduler: Scheduler,
-    check: Callable[[Runs, float], None] = lambda runs, trace: None,
+    check: Callable[[ScaledRuns, float], None] = lambda runs, trace: None,
 ) -> tuple[Floats, Floats]:
     """The eigenpairs of C, once `check` has passed its trace. Few runs don't need C itself."""
     polynomial_fit = runs.gradients is None and gradient_method in ("linear", "quadratic")
@@ -183,7 +183,7 @@ def spectrum(
     return eigenpairs_of_rows(rows)
 
 
-def covariance(runs: Runs, gradient_method: str, scheduler: Scheduler) -> Floats:
+def covariance(runs: ScaledRuns, gradient_method: str, scheduler: Scheduler) -> Floats:
     """C = Σ w JᵀRJ."""
     d = runs.domain.d
     if runs.gradients is None and gradient_method in ("linear", "quadratic"):
@@ -200,20 +200,20 @@ def covariance(runs: Runs, gradient_method: str, scheduler: Scheduler) -> Floats
     return runs.mean(_outer_sum, seconds=seconds, least=d, label="Gradients", scheduler=scheduler)
 
 
-def _outer_sum(runs: Runs) -> Floats:
+def _outer_sum(runs: ScaledRuns) -> Floats:
     d = runs.domain.d
     total = np.zeros((d, d))
     # Where one factor per input is all the scaling there is, it is applied to the sum instead.
     plain = runs.weights is None and runs.metric_root is None and not runs.domain.logarithmic.any()
     with np.errstate(invalid="ignore", over="ignore"):  # the caller looks at the result
-        for block in runs.blocks():
-            rows = np.asarray(block.gradients if plain else block.jacobians(), float).reshape(-1, d)
+        for strip in runs.strips():
+            rows = np.asarray(strip.gradients if plain else strip.jacobians(), float).reshape(-1, d)
             total += rows.T @ rows
         return total * np.outer(runs.domain.scale, runs.domain.scale) if plain else total
 
 
 def _replicates(
-    runs: Runs,
+    runs: ScaledRuns,
     method: str,
     vectors: Floats,
     columns: int,
@@ -223,7 +223,9 @@ def _replicates(
 ) -> tuple[Floats, Floats]:
     """Each replicate's eigenvalues, and its first eigenvectors in the basis of the estimate's."""
     if runs.gradients is not None and not runs.domain.logarithmic.any():
-        runs = Runs(runs.n, runs.domain, None, None, runs.gradients, runs.weights, runs.metric_root)
+        runs = ScaledRuns(
+            runs.n, runs.domain, None, None, runs.gradients, runs.weights, runs.metric_root
+        )
     d = runs.domain.d
     results = scheduler.map(
         _replicate,
@@ -237,7 +239,7 @@ def _replicates(
 
 
 def _replicate(
-    runs: Runs, method: str, columns: int, seed: tuple[int, int]
+    runs: ScaledRuns, method: str, columns: int, seed: tuple[int, int]
 ) -> tuple[Floats, Floats]:
     rng = np.random.default_rng(seed)
     if runs.gradients is None:

@@ -14,11 +14,11 @@ from kernsens.runs.laws import Marginals
 from kernsens.subspaces.coordinates import Variant
 from kernsens.subspaces.domain import Bounds
 from kernsens.subspaces.fourier import FourierFeatures, Measure, lengthscales
-from kernsens.subspaces.gradients import METHODS, check_against_outputs, with_gradients
+from kernsens.subspaces.gradients import GRADIENT_METHODS, check_against_outputs, with_gradients
 from kernsens.subspaces.linear import common_fields
 from kernsens.subspaces.results import NonlinearSubspace, Reduction
 from kernsens.subspaces.study import open_study, require_gradient_signal
-from kernsens.subspaces.tuning import FEWEST_RUNS, VARIANTS, Method, Split, tune, validate
+from kernsens.subspaces.tuning import FEWEST_RUNS, VARIANTS, Fitter, Split, tune, validate
 
 
 @serial_blas()
@@ -80,7 +80,7 @@ def nonlinear_active_subspace(
     """
     scheduler, regressor = Scheduler(workers, progress), checked_regressor(regressor)
     choice("method", method, ("aligned", "pinv"))
-    choice("gradient_method", gradient_method, METHODS)
+    choice("gradient_method", gradient_method, GRADIENT_METHODS)
     if X is None:
         raise ValueError("a nonlinear subspace needs X, where its features are evaluated")
     rule = FailureRule.of(drop_missing, failure_codes)
@@ -113,7 +113,7 @@ def nonlinear_active_subspace(
     complete = with_gradients(runs, gradient_method)
     require_gradient_signal(complete, complete.activity().sum())
     check_against_outputs(runs)
-    fitter, kept = Method(method, dim, gradient_method, features), runs.sample()
+    fitter, kept = Fitter(method, dim, gradient_method, features), runs.sample()
     split = Split.of(kept.n, generator, report=study.outputs is not None)
     tuned, variant = isinstance(scales, str) or len(variants) > 1, variants[0]
     if tuned:

@@ -18,7 +18,7 @@ from kernsens._core import Quantity
 from kernsens.models.gaussian_process import GaussianProcess
 from kernsens.models.surface import Lazy, Surface
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import BLOCK_VALUES, Domain
+from kernsens.subspaces.domain import STRIP_VALUES, Domain
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.slices import slice_points
 
@@ -42,7 +42,7 @@ class Reduction:
         if self.features is None:
             return self.domain.projected(table.by_row(), self.directions)
         out = np.empty((table.n, self.directions.shape[1]))
-        for rows in spans(table.n, max(BLOCK_VALUES // len(self.directions), 64)):
+        for rows in spans(table.n, max(STRIP_VALUES // len(self.directions), 64)):
             checkpoint()
             cosines = self.features._evaluate(
                 Quantity.COSINES, self.domain.scaled(table.by_row(rows))

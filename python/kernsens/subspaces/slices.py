@@ -6,7 +6,7 @@ import numpy as np
 
 from kernsens._base.types import Floats, Mask
 from kernsens.subspaces.domain import Domain
-from kernsens.subspaces.marginals import quantile_levels
+from kernsens.subspaces.placement import quantile_levels
 
 _TOLERANCE = 1e-9
 
@@ -20,7 +20,9 @@ def slice_points(
     whose moves change dim + 1 inputs along the one line that keeps the active values.
     """
     d, dim = directions.shape
-    tables = {j: _Table(row) for j, row in enumerate(domain.quantiles) if np.isfinite(row).all()}
+    tables = {
+        j: _TabulatedLaw(row) for j, row in enumerate(domain.quantiles) if np.isfinite(row).all()
+    }
     z = np.repeat(_starts(directions, domain, active), n_points, axis=0).T.copy()
     if dim == d:
         return z.T
@@ -50,7 +52,7 @@ def slice_points(
     return z.T
 
 
-class _Table:
+class _TabulatedLaw:
     """A law whose density is constant between its quantiles."""
 
     def __init__(self, quantiles: Floats) -> None:

@@ -14,7 +14,7 @@ from kernsens.models.gaussian_process import GaussianProcess
 from kernsens.models.surface import Lazy
 from kernsens.subspaces.domain import Domain
 from kernsens.subspaces.fourier import FourierFeatures
-from kernsens.subspaces.marginals import QUANTILE_COUNT
+from kernsens.subspaces.placement import QUANTILE_COUNT
 from kernsens.subspaces.results import (
     ActiveSubspace,
     NonlinearSubspace,

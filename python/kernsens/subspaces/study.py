@@ -16,11 +16,11 @@ from kernsens.runs.laws import Marginals
 from kernsens.runs.rounding import without_rounding_noise
 from kernsens.runs.table import Table, as_table
 from kernsens.subspaces.domain import Bounds, domain_of, numeric_table
-from kernsens.subspaces.runs import Runs
+from kernsens.subspaces.scaled import ScaledRuns
 
 
 class Study(NamedTuple):
-    runs: Runs
+    runs: ScaledRuns
     outputs: Table | None  # for their names and shape
     left_out: Indices
 
@@ -68,7 +68,7 @@ def open_study(
             f"the output is constant (y runs from {values.min():g} to {values.max():g})"
         )
     domain = domain_of(table, names, bounds, marginals, scheduler)
-    runs = Runs(n, domain, table, values, slopes, shares, root)
+    runs = ScaledRuns(n, domain, table, values, slopes, shares, root)
     return Study(runs, outputs, np.flatnonzero(lost))
 
 
@@ -92,7 +92,7 @@ def _failed_runs(
     return failed
 
 
-def require_gradient_signal(runs: Runs, total: float) -> None:
+def require_gradient_signal(runs: ScaledRuns, total: float) -> None:
     """Given a sum of squares over all the scaled gradients."""
     if not np.isfinite(total):
         assert runs.gradients is not None

@@ -24,7 +24,7 @@ from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.gradients import with_gradients
 from kernsens.subspaces.linear import spectrum
 from kernsens.subspaces.results import Reduction, Validation
-from kernsens.subspaces.runs import Runs
+from kernsens.subspaces.scaled import ScaledRuns
 
 FEWEST_RUNS = 8
 VARIANTS = [Variant(10.0**k, monotone) for k in range(-11, 0, 2) for monotone in (True, False)]
@@ -51,7 +51,7 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Method:
+class Fitter:
     """What stays fixed while the settings are tuned."""
 
     name: str
@@ -66,7 +66,7 @@ class Method:
 
     def fit(
         self,
-        runs: Runs,
+        runs: ScaledRuns,
         features: FourierFeatures,
         variants: Sequence[Variant],
         scheduler: Scheduler,
@@ -85,13 +85,13 @@ class Setting(NamedTuple):
 
 
 class _Fold(NamedTuple):
-    training: Runs  # with gradients
-    held_out: Runs
+    training: ScaledRuns  # with gradients
+    held_out: ScaledRuns
 
 
 def tune(
-    method: Method,
-    runs: Runs,
+    method: Fitter,
+    runs: ScaledRuns,
     lengthscale: Floats | str | None,
     variants: Sequence[Variant],
     scheduler: Scheduler,
@@ -164,14 +164,14 @@ def _score(setting: Setting) -> float:
     return setting.score
 
 
-def _fold(runs: Runs, rows: Indices, gradient_method: str) -> _Fold:
+def _fold(runs: ScaledRuns, rows: Indices, gradient_method: str) -> _Fold:
     """Estimated gradients carry y, so they must come from the training runs alone."""
     training = runs.take(np.delete(np.arange(runs.n), rows))
     return _Fold(with_gradients(training, gradient_method), runs.take(rows))
 
 
 def _errors(
-    method: Method, fold: _Fold, scale: Floats | None, variants: Sequence[Variant]
+    method: Fitter, fold: _Fold, scale: Floats | None, variants: Sequence[Variant]
 ) -> Floats:
     """Per variant: the held-out squared error of y or, without y, of the gradients.
 
@@ -211,10 +211,10 @@ def _predictions(
 
 
 def validate(
-    method: Method,
+    method: Fitter,
     features: FourierFeatures,
     variant: Variant,
-    runs: Runs,
+    runs: ScaledRuns,
     folds: list[Indices],
     regressor: Regressor | None,
     scheduler: Scheduler = SERIAL,
@@ -233,10 +233,10 @@ def validate(
 
 
 def _both(
-    method: Method,
+    method: Fitter,
     features: FourierFeatures,
     variant: Variant,
-    runs: Runs,
+    runs: ScaledRuns,
     rows: Indices,
     regressor: Regressor | None,
 ) -> Floats:

@@ -12,7 +12,7 @@ from kernsens._base.validate import choice
 from kernsens.cli.reading.cells import folded, without_unit
 from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.reading.sheet import Sheet
-from kernsens.subspaces.marginals import LAWS
+from kernsens.subspaces.placement import LAWS
 
 _HEADINGS = {
     "name": ("name", "names", "input", "parameter", "variable", "factor"),

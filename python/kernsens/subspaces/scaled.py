@@ -1,4 +1,4 @@
-"""The user's runs, read in scaled blocks."""
+"""The user's runs, read in scaled strips."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import BLOCK_VALUES, Domain
+from kernsens.subspaces.domain import STRIP_VALUES, Domain
 
 _TASK_SECONDS = 0.01
 _KEPT_RUNS = 2**16  # of a larger sample, a result keeps this many for its response surface
 
 
 @dataclass(frozen=True)
-class Runs:
+class ScaledRuns:
     n: int
     domain: Domain
     table: Table | None
@@ -30,21 +30,21 @@ class Runs:
     def q(self) -> int:
         return int((self.outputs() if self.gradients is None else self.gradients).shape[1])
 
-    def take(self, rows: slice | Indices) -> "Runs":
+    def take(self, rows: slice | Indices) -> "ScaledRuns":
         table = self.table and self.table.take(rows)
         y, gradients, weights = (
             a if a is None else a[rows] for a in (self.y, self.gradients, self.weights)
         )
         n = len(range(self.n)[rows]) if isinstance(rows, slice) else len(rows)
-        return Runs(n, self.domain, table, y, gradients, weights, self.metric_root)
+        return ScaledRuns(n, self.domain, table, y, gradients, weights, self.metric_root)
 
-    def sample(self, most: int = _KEPT_RUNS) -> "Runs":
+    def sample(self, most: int = _KEPT_RUNS) -> "ScaledRuns":
         """All runs or a fixed random subset, copied in case the user's arrays change."""
         rows = np.random.default_rng(0).choice(self.n, min(self.n, most), False, shuffle=False)
         return self.take(np.sort(rows))
 
-    def blocks(self, size: int | None = None) -> Iterator["Runs"]:
-        for rows in spans(self.n, size or max(BLOCK_VALUES // (self.q * self.domain.d), 256)):
+    def strips(self, size: int | None = None) -> Iterator["ScaledRuns"]:
+        for rows in spans(self.n, size or max(STRIP_VALUES // (self.q * self.domain.d), 256)):
             checkpoint()
             yield self.take(rows)
 
@@ -75,10 +75,10 @@ class Runs:
     def activity(self) -> Floats:
         """The diagonal of C."""
         with np.errstate(invalid="ignore", over="ignore"):  # callers look at the result
-            sums = [np.square(block.jacobians()).sum(axis=(0, 1)) for block in self.blocks()]
+            sums = [np.square(strip.jacobians()).sum(axis=(0, 1)) for strip in self.strips()]
             return np.asarray(np.sum(sums, axis=0) / self.total_weight)
 
-    def with_scaled_gradients(self, gradients: Floats) -> "Runs":
+    def with_scaled_gradients(self, gradients: Floats) -> "ScaledRuns":
         slopes = self.domain.slopes(self.table)[:, None]
         return replace(self, gradients=gradients / np.where(slopes > 0, slopes, np.inf))
 
