@@ -67,6 +67,8 @@ def factored_moments(factors: list[Floats]) -> Moments:
 
 def weighted_row_means(matrices: Matrices, p: Floats, scheduler: Scheduler) -> Floats:
     """K p, where p is positive; zero elsewhere."""
-    panels = column_sums(Job.PLAIN, matrices, Matrices.outer(p), scheduler, diagonal=True)
+    panels: list[Floats] = column_sums(
+        Job.PLAIN, matrices, Matrices.outer(p), scheduler, diagonal=True
+    )
     sums = np.concatenate(panels, axis=-1)[:, 0]
     return np.divide(sums, p, out=np.zeros_like(sums), where=p * p > np.finfo(float).tiny)

@@ -4,6 +4,7 @@ src/pairwise/pairs.pxd says which operands each job makes of the inputs.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -40,8 +41,8 @@ def column_sums(
     scheduler: Scheduler,
     *,
     diagonal: bool,
-    reduce: Callable[[Floats, slice], Floats] = lambda sums, _: sums,
-) -> list[Floats]:
+    reduce: Callable[[Floats, slice], Any] = lambda sums, _: sums,
+) -> list[Any]:
     """reduce(the (operands, outputs, b) sums over a, b), for one range b after another."""
     return _panels(job, inputs, outputs, scheduler, diagonal, reduce)
 
@@ -52,8 +53,8 @@ def _panels(
     outputs: Matrices,
     scheduler: Scheduler,
     diagonal: bool,
-    reduce: Callable[[Floats, slice], Floats] | None,
-) -> list[Floats]:
+    reduce: Callable[[Floats, slice], Any] | None,
+) -> list[Any]:
     """A panel is a range of columns. Without `reduce`, symmetry spares the pairs a > b."""
     n, by_column = inputs.n, reduce is not None
     per_pair = inputs.seconds_per_entry + outputs.seconds_per_entry
@@ -68,7 +69,7 @@ def _panels(
         for b, strips in panels
         for a in strips
     )
-    finished: list[Floats] = []
+    finished: list[Any] = []
     unfinished: list[Floats] = []
 
     def collect(sums: Floats) -> None:

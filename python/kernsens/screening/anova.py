@@ -29,7 +29,7 @@ from kernsens.screening.inputs.variables import (
     input_variables,
 )
 from kernsens.screening.results import ANOVAResult
-from kernsens.screening.sums.anova import anova_sums, anova_terms
+from kernsens.screening.sums.anova import JOINT, anova_sums, anova_terms
 from kernsens.screening.sums.blocks import Blocks, make_blocks
 from kernsens.screening.sums.hsic import Needs
 
@@ -100,31 +100,24 @@ def hsic_anova(
         blocks = make_blocks(
             inputs, kernel, statistic, block_size, check_independence, seed, scheduler
         )
-        results.append(_analyse(blocks, part.outputs, statistic, testing, stderr, scheduler))
+        results.append(_analyse(blocks, part.outputs, testing, stderr, scheduler))
     return ANOVAResult(**decomposition_fields(study, results), test=test)
 
 
 def _analyse(
-    blocks: Blocks,
-    outputs: Variables,
-    estimator: Estimator,
-    test: Test | None,
-    stderr: bool,
-    scheduler: Scheduler,
+    blocks: Blocks, outputs: Variables, test: Test | None, stderr: bool, scheduler: Scheduler
 ) -> PartResult:
-    d = blocks.inputs.count
+    d, needs = blocks.inputs.count, test.needs if test else Needs()
     output_kernels: dict[int, list[Kernel]] = {}
     terms = np.empty((outputs.count, 2 * d + 1))
     pvalues, errors = np.empty((2, outputs.count, 2 * d))
     for places, samples in read_in_turn(outputs, scheduler):
         output_kernels |= kernels_by_place(places, samples)
         if test or stderr:
-            sums = anova_sums(
-                blocks, samples, estimator, test.needs if test else Needs(), scheduler
-            )
+            sums = anova_sums(blocks, samples, needs, scheduler)
             terms[places] = sums.hsic
         else:
-            terms[places] = anova_terms(blocks, samples, estimator, scheduler)
+            terms[places] = anova_terms(blocks, samples, scheduler)
         terms[places] *= np.array([[y.weight] for y in samples for _ in range(y.count)])
         if test:
             pvalues[places] = anova_pvalues(sums, test, scheduler)
@@ -132,17 +125,17 @@ def _analyse(
             errors[places] = standard_errors(sums)
 
     indices = shares(terms, outputs)
-    by_output: dict[str, Floats | None] = {"joint": terms[:, -1]}
+    by_output: dict[str, Floats | None] = {"joint": terms[:, JOINT]}
     for order, some in ("first_order", slice(d)), ("total_order", slice(d, None)):
         by_output[order] = indices[:, some]
         by_output[f"{order}_pvalue"] = pvalues[:, some] if test else None
         by_output[f"{order}_stderr"] = errors[:, some] if stderr else None
-    return PartResult(by_output, shared_fields(blocks, estimator), output_kernels)
+    return PartResult(by_output, shared_fields(blocks), output_kernels)
 
 
 def shares(terms: Floats, outputs: Variables) -> Floats:
-    """Each output's terms over the last of them, which is its joint HSIC."""
-    names, joint = np.array(outputs.names), terms[:, -1]
+    """Each output's terms over its joint HSIC."""
+    names, joint = np.array(outputs.names), terms[:, JOINT]
     if (joint == 0).any():
         warn(
             f"the indices of {listing(names[joint == 0])} are NaN, because it is the same in all "
@@ -153,13 +146,13 @@ def shares(terms: Floats, outputs: Variables) -> Floats:
             f"the joint HSIC of {listing(names[joint < 0])} is not positive: "
             "it shows no dependence on the inputs, so its normalised indices are NaN"
         )
-    return terms[:, :-1] / np.where(joint > 0, joint, np.nan)[:, None]
+    return terms[:, :JOINT] / np.where(joint > 0, joint, np.nan)[:, None]
 
 
-def shared_fields(blocks: Blocks, estimator: Estimator) -> dict[str, Any]:
+def shared_fields(blocks: Blocks) -> dict[str, Any]:
     return {
         "names": list(blocks.inputs.names),
-        "estimator": estimator.value,
+        "estimator": blocks.estimator.value,
         "kernels": blocks.kernels,
         "block_size": blocks.size if blocks.count > 1 else None,
         "weights": np.array(blocks.inputs.anova_weights),

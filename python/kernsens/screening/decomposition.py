@@ -25,6 +25,7 @@ from kernsens.screening.inputs.study import PartResult, Study, open_study
 from kernsens.screening.inputs.targets import Weighting
 from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups, input_variables
 from kernsens.screening.results import InteractionResult, ShapleyResult
+from kernsens.screening.sums.anova import JOINT
 from kernsens.screening.sums.blocks import Block, Blocks, make_blocks
 from kernsens.screening.sums.terms import shapley_sums, subset_sums
 
@@ -72,7 +73,7 @@ def hsic_interactions(
     blocks = make_blocks(inputs, kernel, statistic, block_size, check_independence, seed, scheduler)
     sums = partial(subset_sums, subsets=chosen)
     named = [tuple(inputs.names[i] for i in subset) for subset in chosen]
-    fields = _decompose(study, blocks, statistic, scheduler, "index", sums)
+    fields = _decompose(study, blocks, scheduler, "index", sums)
     return InteractionResult(**fields, subsets=named)
 
 
@@ -112,29 +113,24 @@ def hsic_shapley(
     inputs = input_variables(study.parts[0].inputs, kernel, marginals, groups, anova=True)
     seed = seed_from(rng)
     blocks = make_blocks(inputs, kernel, statistic, block_size, check_independence, seed, scheduler)
-    return ShapleyResult(**_decompose(study, blocks, statistic, scheduler, "shapley", shapley_sums))
+    return ShapleyResult(**_decompose(study, blocks, scheduler, "shapley", shapley_sums))
 
 
 def _decompose(
-    study: Study,
-    blocks: Blocks,
-    estimator: Estimator,
-    scheduler: Scheduler,
-    field: str,
-    sums: _Sums,
+    study: Study, blocks: Blocks, scheduler: Scheduler, field: str, sums: _Sums
 ) -> dict[str, Any]:
     outputs = study.parts[0].outputs
     sample = read(outputs)
-    each = blocks.map(_block_terms, [sample], scheduler, estimator, sums)
+    each = blocks.map(_block_terms, [sample], scheduler, sums)
     terms = sample.weight * np.mean(each, axis=0)[None]
-    by_output: dict[str, Floats | None] = {"joint": terms[:, -1], field: shares(terms, outputs)}
-    result = PartResult(by_output, shared_fields(blocks, estimator), {0: sample.kernels[0]})
+    by_output: dict[str, Floats | None] = {"joint": terms[:, JOINT], field: shares(terms, outputs)}
+    result = PartResult(by_output, shared_fields(blocks), {0: sample.kernels[0]})
     return decomposition_fields(study, [result])
 
 
-def _block_terms(block: Block, scheduler: Scheduler, estimator: Estimator, sums: _Sums) -> Floats:
-    inputs, output = block.matrices(estimator, scheduler)
-    return sums(inputs, output, scheduler, estimator.has_diagonal) / estimator.divisor(inputs.n)
+def _block_terms(block: Block, scheduler: Scheduler, sums: _Sums) -> Floats:
+    inputs, output = block.matrices(scheduler)
+    return sums(inputs, output, scheduler, block.estimator.has_diagonal) / block.divisor
 
 
 def _subsets(

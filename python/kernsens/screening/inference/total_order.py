@@ -17,7 +17,7 @@ from kernsens.screening.inference.permutations import Permutations
 from kernsens.screening.inference.significance import Test
 from kernsens.screening.inputs.samples import Sample, one_by_one
 from kernsens.screening.sums import shuffled
-from kernsens.screening.sums.anova import AnovaSums, terms_and_spread
+from kernsens.screening.sums.anova import JOINT, AnovaSums, terms_and_spread
 from kernsens.screening.sums.blocks import Block
 from kernsens.screening.sums.draws import Draws
 from kernsens.screening.sums.events import Events, products_without
@@ -43,15 +43,16 @@ class NoTotalEffect:
     """`Hypotheses`, always on the U-statistic."""
 
     def __init__(self, sums: AnovaSums, scheduler: Scheduler) -> None:
-        self._blocks, self._outputs, self._scheduler = sums.blocks, sums.outputs, scheduler
+        self._blocks = replace(sums.blocks, estimator=Estimator.U)
+        self._outputs, self._scheduler = sums.outputs, scheduler
         self._first_order, self._energy = sums.first_order.sums, sums.first_order.input_energy
         terms, spread = sums.in_blocks, sums.spread
         if sums.estimator is not Estimator.U:
-            terms, spread = terms_and_spread(sums.blocks, sums.outputs, Estimator.U, scheduler)
-        total, joint = terms[:, sums.blocks.inputs.count : -1], terms[:, -1:]
+            terms, spread = terms_and_spread(self._blocks, sums.outputs, scheduler)
+        total, joint = terms[:, sums.blocks.inputs.count : JOINT], terms[:, JOINT:]
         # Shuffling X_i leaves the mean of k_i times the sum of B, which is joint − total.
         statistic = total - sums.off_diagonal_means() * (joint - total)
-        self._variance = 2 * self._energy * spread.energy[:, :-1]
+        self._variance = 2 * self._energy * spread.energy[:, :JOINT]
         self.z = tails.z_scores(statistic, self._variance)
 
     def spectral_pvalues(self) -> Floats:
@@ -96,7 +97,7 @@ class NoTotalEffect:
 
 def _permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws: Draws) -> Floats:
     """(active inputs, draws): ⟨Ã, B̃⟩ with A = k_i shuffled, for one output."""
-    inputs, output = block.matrices(Estimator.U, scheduler)
+    inputs, output = block.matrices(scheduler)
     n, without = inputs.n, products_without(inputs, output)
     draws = replace(draws, seed=(*draws.seed, _BLOCK_STREAM, block.number))
     statistics = []
@@ -106,4 +107,4 @@ def _permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws:
         sums = partial(shuffled.by_pairs, without(i), own, Estimator.U)
         seconds = n * n / 2 * own.seconds_per_entry
         statistics.append(draws.map(sums, n, seconds, scheduler, _SHARED_DRAWS))
-    return np.concatenate(statistics) / Estimator.U.divisor(n)
+    return np.concatenate(statistics) / block.divisor

@@ -109,10 +109,8 @@ def open_study(
     kernels = _output_kernels(outputs, output_kernel, target, per_output)
     outliers = Outliers.STRAY if target is None else Outliers.NONE
     parts = [
-        Part(
-            some_inputs, output_variables(some, _at(kernels, places), per_output, outliers), places
-        )
-        for some_inputs, some, places in _divided(inputs, outputs, lacking)
+        Part(x, output_variables(some, [kernels[j] for j in places], per_output, outliers), places)
+        for x, some, places in _divided(inputs, outputs, lacking)
     ]
     if not parts:
         raise _constant("the output" if target is None else "the target", observed)
@@ -215,10 +213,6 @@ def _divided(
             some = some if len(varying) == some.d else some.select(varying)
             parts.append((some_inputs, some, [places[j] for j in varying]))
     return sorted(parts, key=lambda part: -part[0].n)
-
-
-def _at(kernels: tuple[Kernel, ...], places: list[int]) -> tuple[Kernel, ...]:
-    return tuple(kernels[j] for j in places)
 
 
 def _varies(table: Table) -> Mask:

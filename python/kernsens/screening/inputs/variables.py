@@ -105,10 +105,11 @@ def input_variables(
 
 
 def output_variables(
-    table: Table, kernels: tuple[Kernel, ...], per_output: bool, outliers: Outliers
+    table: Table, kernels: Sequence[Kernel], per_output: bool, outliers: Outliers
 ) -> Variables:
     laws = tuple(Law.RANK if k._takes is Takes.UNIT_INTERVAL else None for k in kernels)
-    joint = Variables(table, kernels, laws, (tuple(range(table.d)),), ("y",), outliers=outliers)
+    everything = tuple(range(table.d))
+    joint = Variables(table, tuple(kernels), laws, (everything,), ("y",), outliers=outliers)
     return joint.separately() if per_output or table.d == 1 else joint
 
 

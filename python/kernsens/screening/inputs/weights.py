@@ -18,7 +18,8 @@ from kernsens.screening.inputs.variables import SOBOLEV, Law, Variables
 _FULL_WEIGHT_COLUMNS = 100
 _SOBOLEV_NOISE = 1 / 90  # E k² of the default kernel
 _MOST_NOISE = 3.0  # Σ E k², about log E P², above which the default weights shrink
-_NOISE_RUNS = 512
+_NOISE_RUNS = 512  # that probe it
+_WEIGHT_DIGITS, _LEAST_WEIGHT = 2, 0.005  # coarser than the probe's own error, and never zero
 _MOST_LEVELS = 16  # a larger weight would add more noise to every index than it adds signal to one
 
 
@@ -74,5 +75,5 @@ def _default_weight(inputs: Variables, relative: tuple[float, ...]) -> float:
     noise /= len(rows) ** 2
     if noise * weight**2 <= _MOST_NOISE:
         return weight
-    # Rounded, so that it doesn't depend on the order of the runs in the probe.
-    return max(round(math.sqrt(_FULL_WEIGHT_COLUMNS * _SOBOLEV_NOISE / noise), 2), 0.005)
+    as_noisy_as_the_default = math.sqrt(_FULL_WEIGHT_COLUMNS * _SOBOLEV_NOISE / noise)
+    return max(round(as_noisy_as_the_default, _WEIGHT_DIGITS), _LEAST_WEIGHT)

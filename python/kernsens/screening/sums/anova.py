@@ -23,6 +23,8 @@ from kernsens.screening.sums.blocks import Block, Blocks
 from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS, HSICSums, Needs, hsic_sums
 from kernsens.screening.sums.routes import Algorithm, NotFactorableError, with_moments
 
+JOINT = -1  # its place among the terms
+
 # With m runs in the pilot a standard error is itself off by about 0.7/√m. They cost m², so
 # m ∝ √n keeps the time linear.
 _FEWEST_PILOT_RUNS, _MOST_PILOT_RUNS, _PILOT_RUNS_PER_ROOT = 80, 400, 4
@@ -61,10 +63,13 @@ class FirstOrder(NamedTuple):
 class AnovaSums(NamedTuple):
     blocks: Blocks
     outputs: list[Sample]
-    estimator: Estimator
     in_blocks: Floats  # the mean of the blocks' terms
     spread: Spread
     first_order: FirstOrder
+
+    @property
+    def estimator(self) -> Estimator:
+        return self.blocks.estimator
 
     @property
     def hsic(self) -> Floats:
@@ -84,32 +89,30 @@ class AnovaSums(NamedTuple):
         return means
 
 
-def anova_terms(
-    blocks: Blocks, outputs: list[Sample], estimator: Estimator, scheduler: Scheduler
-) -> Floats:
+def anova_terms(blocks: Blocks, outputs: list[Sample], scheduler: Scheduler) -> Floats:
     """Only `AnovaSums.hsic`, in half the time."""
-    terms: Floats = np.mean(blocks.map(_block_terms, outputs, scheduler, estimator), axis=0)
+    terms: Floats = np.mean(blocks.map(_block_terms, outputs, scheduler), axis=0)
     first_order = blocks.count > 1 and _whole_first_order(blocks, outputs, Needs(), scheduler)
     return _refined(terms, first_order) if first_order else terms
 
 
 def anova_sums(
-    blocks: Blocks, outputs: list[Sample], estimator: Estimator, needs: Needs, scheduler: Scheduler
+    blocks: Blocks, outputs: list[Sample], needs: Needs, scheduler: Scheduler
 ) -> AnovaSums:
-    terms, spread = terms_and_spread(blocks, outputs, estimator, scheduler)
+    terms, spread = terms_and_spread(blocks, outputs, scheduler)
     first_order = _whole_first_order(blocks, outputs, needs, scheduler)
     if first_order is None:  # then on as many runs as all pairs can cover
         rows = np.concatenate(blocks.rows[: max(ALL_PAIRS_RUNS // blocks.size, 1)])
         some = replace(blocks.inputs, rows=rows), [restricted(y, rows) for y in outputs]
         first_order = _first_order(*some, Algorithm.AUTO, needs, scheduler)
-    return AnovaSums(blocks, outputs, estimator, terms, spread, first_order)
+    return AnovaSums(blocks, outputs, terms, spread, first_order)
 
 
 def terms_and_spread(
-    blocks: Blocks, outputs: list[Sample], estimator: Estimator, scheduler: Scheduler
+    blocks: Blocks, outputs: list[Sample], scheduler: Scheduler
 ) -> tuple[Floats, Spread]:
     """Of the mean of the blocks' statistics."""
-    terms, spreads = zip(*blocks.map(_block_spread, outputs, scheduler, estimator), strict=True)
+    terms, spreads = zip(*blocks.map(_block_spread, outputs, scheduler), strict=True)
     *quadratic, pilots = zip(*spreads, strict=True)
     squares, crossed, energy = (np.sum(each, axis=0) / blocks.count**2 for each in quadratic)
     return np.mean(terms, axis=0), Spread(squares, crossed, energy, pilots[0])
@@ -150,41 +153,33 @@ def _first_order(
     return FirstOrder(inputs, outputs, hsic_sums(inputs, outputs, algorithm, needs, scheduler))
 
 
-def _block_terms(block: Block, scheduler: Scheduler, estimator: Estimator) -> Floats:
-    inputs, outputs = block.matrices(estimator, scheduler)
-    sums = pair_sums(Job.ANOVA, inputs, outputs, scheduler, diagonal=estimator.has_diagonal)
-    return sums.T / estimator.divisor(inputs.n)
+def _block_terms(block: Block, scheduler: Scheduler) -> Floats:
+    inputs, outputs = block.matrices(scheduler)
+    sums = pair_sums(Job.ANOVA, inputs, outputs, scheduler, diagonal=block.estimator.has_diagonal)
+    return sums.T / block.divisor
 
 
-def _block_spread(
-    block: Block, scheduler: Scheduler, estimator: Estimator
-) -> tuple[Floats, Spread]:
-    inputs, outputs = block.matrices(estimator, scheduler)
-    divisor, count = estimator.divisor(inputs.n), 2 * inputs.count + 1
+def _block_spread(block: Block, scheduler: Scheduler) -> tuple[Floats, Spread]:
+    inputs, outputs = block.matrices(scheduler)
+    count, diagonal = 2 * inputs.count + 1, block.estimator.has_diagonal
     rows = _pilot_rows(block.inputs) if block.number == 0 else np.zeros(0, np.intp)
     influence = np.empty((count, outputs.count, len(rows)))
 
-    def reduce(columns: Floats, runs: slice) -> Floats:
-        """The job's operands are the terms, and then the energies."""
-        r = columns[:count]
+    def reduce(columns: Floats, runs: slice) -> tuple[Floats, ...]:
+        """Keeps the pilot's columns, and sums over all. The job gives terms, then energies."""
+        r, energy = columns[:count], columns[count:]
         kept = slice(*rows.searchsorted((runs.start, runs.stop)))
         influence[..., kept] = r[..., rows[kept] - runs.start]
-        return np.concatenate([np.vecdot(r, r), np.vecdot(r, r[-1]), columns.sum(axis=2)])
+        return r.sum(axis=2), np.vecdot(r, r), np.vecdot(r, r[JOINT]), energy.sum(axis=2)
 
     panels = column_sums(
-        Job.ANOVA_SQUARES,
-        inputs,
-        outputs,
-        scheduler,
-        diagonal=estimator.has_diagonal,
-        reduce=reduce,
+        Job.ANOVA_SQUARES, inputs, outputs, scheduler, diagonal=diagonal, reduce=reduce
     )
-    totals = np.sum(panels, axis=0).T
-    squares, crossed, terms, energy = np.split(totals, [count, 2 * count, 3 * count], axis=1)
-    influence *= 2 * inputs.n / divisor
+    terms, squares, crossed, energy = (np.sum(part, axis=0).T for part in zip(*panels, strict=True))
+    influence *= 2 * inputs.n / block.divisor
     pilot = Pilot(block.inputs.take(rows), outputs.take(rows), influence.transpose(1, 0, 2))
-    scale = divisor**2
-    return terms / divisor, Spread(squares / scale, crossed / scale, energy / scale, pilot)
+    scale = block.divisor**2
+    return terms / block.divisor, Spread(squares / scale, crossed / scale, energy / scale, pilot)
 
 
 def _pilot_rows(inputs: Matrices) -> Indices:

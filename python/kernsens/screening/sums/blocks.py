@@ -27,8 +27,8 @@ from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS
 
 T = TypeVar("T")
 
-_AUTO_BLOCK = 4096
-_SMALLEST_BLOCK = 8
+_AUTO_BLOCK = 4096  # the time grows with n times this, and the noise falls with its root
+_SMALLEST_BLOCK = 8  # so that an uneven split leaves each the 4 runs of a U-statistic
 _BLOCK_STREAM = 1  # keeps the blocks' randomness apart from that of the permutations
 
 
@@ -39,19 +39,23 @@ class Block(NamedTuple):
     inputs: Matrices  # the zero-mean kernels k_i
     outputs: list[Sample]
     dependent_groups: list[int]
+    estimator: Estimator
 
-    def matrices(self, estimator: Estimator, scheduler: Scheduler) -> tuple[Matrices, Matrices]:
+    @property
+    def divisor(self) -> float:
+        return self.estimator.divisor(self.inputs.n)
+
+    def matrices(self, scheduler: Scheduler) -> tuple[Matrices, Matrices]:
         """The k_i, and the centred outputs: zero where at most one run differs from the rest."""
         inputs = self.inputs
         if self.dependent_groups:  # their products aren't zero-mean under their joint law
             groups = Matrices.concatenate([inputs.select(v) for v in self.dependent_groups])
             offsets = np.zeros((inputs.count, inputs.n))
-            offsets[self.dependent_groups] = pairwise_moments(groups, scheduler).offsets(
-                Estimator.V
-            )
+            moments = pairwise_moments(groups, scheduler)
+            offsets[self.dependent_groups] = moments.offsets(Estimator.V)
             inputs = inputs.shifted(offsets)
         outputs = [y.find_moments(scheduler) for y in self.outputs]
-        centred = [y.centred(estimator).zeroed(y.moments.u_norm == 0) for y in outputs]
+        centred = [y.centred(self.estimator).zeroed(y.moments.u_norm == 0) for y in outputs]
         return inputs, Matrices.concatenate(centred)
 
 
@@ -60,6 +64,7 @@ class Blocks:
     """The inputs of a decomposition, and how its runs are divided."""
 
     inputs: Variables
+    estimator: Estimator
     kernels: tuple[Kernel, ...]  # of their columns, as used
     rows: list[Indices]  # of each block; empty for all pairs
     dependent_groups: list[int]
@@ -83,8 +88,7 @@ class Blocks:
     ) -> list[T]:
         """function(block, scheduler, *arguments) for each block. Blocks are tasks, if several."""
         if not self.rows:
-            whole = Block(0, self.inputs_at(slice(None)), outputs, self.dependent_groups)
-            return [function(whole, scheduler, *arguments)]
+            return [function(self._block(0, slice(None), outputs), scheduler, *arguments)]
         tasks = ((block, SERIAL, *arguments) for block in self._each(outputs))
         per_pair = contraction_seconds(Job.ANOVA, self.inputs.count, 1) + COSTS.exponential
         seconds = per_pair * self.inputs.n * self.size
@@ -100,7 +104,10 @@ class Blocks:
     def _each(self, outputs: list[Sample]) -> Iterator[Block]:
         parts = zip(*(sample.split(self.rows) for sample in outputs), strict=True)
         for number, (rows, taken) in enumerate(zip(self.rows, parts, strict=True)):
-            yield Block(number, self.inputs_at(rows), list(taken), self.dependent_groups)
+            yield self._block(number, rows, list(taken))
+
+    def _block(self, number: int, rows: slice | Indices, outputs: list[Sample]) -> Block:
+        return Block(number, self.inputs_at(rows), outputs, self.dependent_groups, self.estimator)
 
 
 def make_blocks(
@@ -112,6 +119,7 @@ def make_blocks(
     seed: int,
     scheduler: Scheduler,
 ) -> Blocks:
+    """Check the inputs' independence, weigh and centre their kernels, and divide the runs."""
     rows = _partition(inputs.n, estimator, block_size, seed)
     groups = dependent_groups(inputs, check_independence, scheduler)
     inputs = replace(inputs, anova_weights=anova_weights(inputs, kernel))
@@ -125,10 +133,10 @@ def make_blocks(
         label="Marginals",
         blas=True,
     )
-    kernels = in_order(batches, (used for _, used in done))
+    stored, kernels = [batch for batch, _ in done], in_order(batches, (used for _, used in done))
     places = np.argsort(np.concatenate(batches))
     members = [places[list(member)].tolist() for member in inputs.members]
-    return Blocks(inputs, tuple(kernels), rows, groups, [stored for stored, _ in done], members)
+    return Blocks(inputs, estimator, tuple(kernels), rows, groups, stored, members)
 
 
 def _partition(n: int, estimator: Estimator, block_size: int | str, seed: int) -> list[Indices]:
