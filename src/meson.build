@@ -36,7 +36,7 @@ endif
 files = {
   'kernels/tiles': interleave + out_of_line,
   'kernels/centring': [],
-  'pairwise/fused': interleave,
+  'pairwise/fused': [],
   'pairwise/strips': interleave,
   'pairwise/sums': [],
   'sorted/factors': [],

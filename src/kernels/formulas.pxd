@@ -5,7 +5,7 @@ leave them out. A formula has at most one parameter.
 """
 
 from kernels.bernoulli cimport bernoulli
-from libc.math cimport fabs, pow
+from libc.math cimport NAN, fabs, pow
 from simd.elementary cimport vexp, vlog
 from simd.registers cimport equal, keep, less, splat, vabs, vec, vmax, vmin, vsqrt
 
@@ -54,6 +54,9 @@ cdef inline void stationary(int formula, vec* r, int count) noexcept nogil:
     elif formula == INVERSE_MULTIQUADRIC:
         for i in range(count):
             r[i] = splat(1.0) / vsqrt(1.0 + r[i] * r[i])
+    else:  # without this the distances would have to be kept, on the stack
+        for i in range(count):
+            r[i] = splat(NAN)
 
 
 cdef inline vec gaussian(vec squared_distance) noexcept nogil:

@@ -10,11 +10,11 @@ from kernels.matrices cimport PACK, Layer, run_in
 from kernels.tiles cimport evaluate_strip
 from libc.string cimport memset
 from pairwise.pairs cimport ANOVA_SQUARES, count_pairs
-from simd.registers cimport load, splat, vmax
+from simd.registers cimport LANES, load, splat, vmax
 
 
 cdef enum:
-    GROUP = 4  # inputs whose columns and sums are held in registers
+    GROUP = 2 + 2 * (LANES // 8)  # inputs whose columns and sums fit in the registers
     STORED = -1  # in place of a group's slot, if its tiles are evaluated once and kept
 
 cdef struct Scratch:  # with the inputs padded to whole groups

@@ -57,6 +57,7 @@ def kernels_by_place(places: list[int], samples: list[Sample]) -> dict[int, list
 def read_columns(variables: Variables, siblings: int = 1) -> ColumnSample:
     """Columns of one kernel, each as a variable, though it may have `siblings` in its own."""
     kernel, weights = variables.kernels[0], variables.anova_weights
+    kernel = kernel._with_weight(weights[0]) if weights else kernel
     order, ascending = sorted_columns(variables.table.by_column())
     discrete = np.ones(len(order), bool)
     if kernel._takes is Takes.LABELS:  # as the codes 0, 1, 2, ...

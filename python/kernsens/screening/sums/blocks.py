@@ -158,5 +158,5 @@ def _zero_mean_kernels(
 ) -> tuple[Matrices | Rounded, list[Kernel]]:
     sample = read_columns(columns)
     matrices, are_codes = sample.anova_matrices(), sample.kernel._takes is Takes.LABELS
-    used = [kernel._with_weight(sample.weight) for (kernel,) in sample.kernels]
+    used = [kernel for (kernel,) in sample.kernels]
     return Rounded.of(matrices, are_codes) if rounded else matrices, used
