@@ -2,7 +2,7 @@
 
 With one output there is nothing to share, so the operands are never stored: a pass forward over
 the inputs builds the products before each, and a pass back those after it, and both add to the sums
-as they go. That takes half the time of the strips.
+as they go.
 """
 
 from kernels.formulas cimport MAXIMUM
