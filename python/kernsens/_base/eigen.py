@@ -1,6 +1,10 @@
 """Leading eigenpairs of positive semi-definite matrices, in one convention."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +14,13 @@ from kernsens._base.types import Floats
 from kernsens._core import VECTORS
 
 _EIGH_WORK, _SVD_WORK = 3.5, 9  # the time that each takes at size m, in m³ multiply-adds
+_ARPACK_VECTORS = 10  # its default of 20 is twice what a clear top eigenvalue needs
+_ARPACK_RESTARTS = 10  # a top eigenvalue that needs more lies in a cluster
+
+
+class Eigenpairs(NamedTuple):
+    values: Floats  # descending
+    vectors: Floats  # in columns, `oriented`
 
 
 def oriented(vectors: Floats) -> Floats:
@@ -19,14 +30,13 @@ def oriented(vectors: Floats) -> Floats:
     return np.where(vectors[largest, range(vectors.shape[1])] < 0, -vectors, vectors)
 
 
-def eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
-    """All of them, descending."""
+def eigenpairs(matrix: Floats) -> Eigenpairs:
     work = _EIGH_WORK * len(matrix) ** 3
     values, vectors = interruptible.call(np.linalg.eigh, matrix, multiply_adds=work)
-    return np.maximum(values[::-1], 0.0), oriented(vectors[:, ::-1])
+    return Eigenpairs(np.maximum(values[::-1], 0.0), oriented(vectors[:, ::-1]))
 
 
-def eigenpairs_of_rows(rows: Floats) -> tuple[Floats, Floats]:
+def eigenpairs_of_rows(rows: Floats) -> Eigenpairs:
     """`eigenpairs` of rows.T @ rows, at a cost of n·d² rather than d³ if the rows are few."""
     n, d = rows.shape
     if n > d / 2:  # where the SVD stops being the quicker
@@ -34,7 +44,24 @@ def eigenpairs_of_rows(rows: Floats) -> tuple[Floats, Floats]:
     # LAPACK takes the thin SVD, and completes its n vectors with the reflections that it has made.
     work = 3 * n * d**2 + _SVD_WORK * n**3
     _, singular, vectors = interruptible.call(np.linalg.svd, rows, multiply_adds=work)
-    return np.pad(singular**2, (0, d - n)), oriented(vectors.T)
+    return Eigenpairs(np.pad(singular**2, (0, d - n)), oriented(vectors.T))
+
+
+def top_eigenvector(multiply: Callable[[Floats], Floats], size: int, tolerance: float) -> Floats:
+    """Of the matrix that `multiply` applies to a vector or to columns; of either sign."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    def step(vector: Floats) -> Floats:
+        checkpoint()
+        return multiply(vector)
+
+    if size > _ARPACK_VECTORS:
+        matrix = LinearOperator((size, size), matvec=step, dtype=np.float64)
+        start = np.random.default_rng(0).standard_normal(size)
+        arpack = partial(eigsh, which="LA", ncv=_ARPACK_VECTORS, maxiter=_ARPACK_RESTARTS)
+        with suppress(ArpackError):  # a cluster, or the zero matrix
+            return np.asarray(arpack(matrix, 1, v0=start, tol=tolerance)[1][:, 0])
+    return leading_eigenpairs(multiply, size, 1, tolerance).vectors[:, 0]
 
 
 def leading_eigenpairs(
@@ -43,16 +70,16 @@ def leading_eigenpairs(
     count: int,
     tolerance: float = 1e-10,
     vectors_wanted: int | None = None,
-) -> tuple[Floats, Floats]:
+) -> Eigenpairs:
     """The largest few of the matrix that `multiply` applies to columns, by block Lanczos.
 
-    A panel of columns costs hardly more than one, since reading the matrix dominates, and it
-    finds repeated eigenvalues. Vectors after the first `vectors_wanted` reach only √tolerance,
-    which is enough for their eigenvalues.
+    It takes a multiple of VECTORS columns at a time, which cost hardly more than one, since reading
+    the matrix dominates. Unlike ARPACK's single vector they find every copy of a repeated
+    eigenvalue. Vectors after `vectors_wanted` reach only √tolerance, enough for their eigenvalues.
     """
-    width = VECTORS * -(-(count + 2) // VECTORS)
+    width = VECTORS * math.ceil((count + 2) / VECTORS)  # two to spare speed up the last ones
     limits = np.where(np.arange(count) < (vectors_wanted or count), tolerance, tolerance**0.5)
-    panel = _orthonormal(np.random.default_rng(0).standard_normal((size, width)))
+    panel = np.linalg.qr(np.random.default_rng(0).standard_normal((size, width))).Q
     basis, projected = panel, np.zeros((0, 0))
     while basis.shape[1] + width <= size:
         checkpoint()
@@ -64,13 +91,11 @@ def leading_eigenpairs(
         values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
         image -= basis @ overlaps
         if (np.linalg.norm(image @ vectors[-width:], axis=0) <= limits * values[0]).all():
-            return np.maximum(values, 0.0), oriented(basis @ vectors)
-        panel = _orthonormal(image)
-        panel = _orthonormal(panel - basis @ (basis.T @ panel))
+            return Eigenpairs(np.maximum(values, 0.0), oriented(basis @ vectors))
+        panel = np.linalg.qr(image).Q
+        panel = np.linalg.qr(panel - basis @ (basis.T @ panel)).Q
         basis = np.hstack([basis, panel])
-    values, vectors = eigenpairs(multiply(np.eye(size, -(-size // VECTORS) * VECTORS))[:, :size])
-    return values[:count], vectors[:, :count]
-
-
-def _orthonormal(columns: Floats) -> Floats:
-    return np.linalg.qr(columns).Q
+    values, vectors = eigenpairs(
+        multiply(np.eye(size, math.ceil(size / VECTORS) * VECTORS))[:, :size]
+    )
+    return Eigenpairs(values[:count], vectors[:, :count])

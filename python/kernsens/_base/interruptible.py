@@ -12,16 +12,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernsens._base.blas import SERIAL_ENVIRONMENT
+from kernsens._base.costs import COSTS
 from kernsens._base.schedule import checkpoint, spans
 from kernsens._base.types import Floats
 
 T = TypeVar("T")
 
-_MULTIPLY_ADD_SECONDS = 5e-11
-_STEP_SECONDS = 0.2
-_LONGEST_CALL_SECONDS = 0.6  # a few times what starting a process costs
+# At the full speed of BLAS. A busy or older machine may take twice as long.
+_STEP_SECONDS = 0.1
+_LONGEST_CALL_SECONDS = 0.3  # a few times what starting a process costs
 _POLL_SECONDS = 0.05
 _STRIP_ROWS = 4096
+_PANEL_COLUMNS = 512  # narrow, since the panels on the diagonal are computed whole
 _CHILD = """
 import pickle, sys
 try:
@@ -35,7 +37,7 @@ pickle.dump(outcome, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
 
 def steps(count: int, multiply_adds_each: float) -> list[slice]:
     """`spans` of range(count) that are each soon done."""
-    seconds_each = _MULTIPLY_ADD_SECONDS * max(multiply_adds_each, 1)
+    seconds_each = COSTS.blas * max(multiply_adds_each, 1)
     return spans(count, max(int(_STEP_SECONDS / seconds_each), 1))
 
 
@@ -51,10 +53,11 @@ def product(left: Floats, right: Floats) -> Floats:
 def squares(rows: Floats) -> Floats:
     """rows.mT @ rows."""
     n, d = rows.shape[-2:]
-    if rows.size * d / 2 * _MULTIPLY_ADD_SECONDS < _STEP_SECONDS:
+    if rows.size * d / 2 * COSTS.blas < _STEP_SECONDS:
         return rows.mT @ rows
     total = np.zeros((*rows.shape[:-2], d, d))
-    for panel in steps(d, rows.size / n * min(n, _STRIP_ROWS)):
+    width = steps(d, rows.size / n * min(n, _STRIP_ROWS))[0].stop
+    for panel in spans(d, min(width, _PANEL_COLUMNS)):
         for strip in spans(n, _STRIP_ROWS):
             checkpoint()
             columns = rows[..., strip, : panel.stop]
@@ -71,18 +74,17 @@ def call(function: Callable[..., T], *arguments: object, multiply_adds: float) -
     """
     # Where Python is embedded or frozen, the executable is the host application.
     can_start_python = os.path.basename(sys.executable or "").lower().startswith("python")
-    if multiply_adds * _MULTIPLY_ADD_SECONDS < _LONGEST_CALL_SECONDS or not can_start_python:
+    if multiply_adds * COSTS.blas < _LONGEST_CALL_SECONDS or not can_start_python:
         checkpoint()
         return function(*arguments)
+    path = os.pathsep.join(map(str, sys.path))
     with (
         subprocess.Popen(
             [sys.executable, "-P", "-c", _CHILD],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ
-            | SERIAL_ENVIRONMENT
-            | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=os.environ | SERIAL_ENVIRONMENT | {"PYTHONPATH": path},
             start_new_session=True,  # what Ctrl-C does is for our own handler to say
         ) as child,
         ThreadPoolExecutor(1, "kernsens") as messenger,

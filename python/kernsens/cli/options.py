@@ -11,6 +11,7 @@ import kernsens as ks
 from kernsens._base.result import printable
 from kernsens.screening.inference.significance import TESTS
 from kernsens.subspaces.gradients import GRADIENT_METHODS
+from kernsens.subspaces.methods import METHODS
 
 KERNELS = {
     "gaussian": ks.Gaussian(),
@@ -147,7 +148,7 @@ def _reduce(parser: argparse.ArgumentParser) -> None:
         "--bootstrap", type=int, default=0, metavar="N", help="replicates, for eigenvalue intervals"
     )
     add("--nonlinear", action="store_true", help="nonlinear combinations, on Fourier features")
-    add("--method", choices=["aligned", "pinv"], help="if nonlinear (default: aligned)")
+    add("--method", choices=METHODS, help="if nonlinear (default: aligned)")
     add("--n-features", type=int, metavar="N", help="if nonlinear (default: 1000)")
     add("--lengthscale", type=float, metavar="VALUE", help="if nonlinear (default: tuned)")
     add("--save", type=Path, metavar="FILE.npz", help="the model, for kernsens predict")

@@ -8,22 +8,28 @@ gradients, so that directions along which nothing changes stop counting as dista
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from kernsens import _core
+from kernsens._base.costs import COSTS
 from kernsens._base.eigen import eigenpairs_of_rows
 from kernsens._base.interruptible import product
 from kernsens._base.schedule import checkpoint, spans
 from kernsens._base.types import Floats
 from kernsens.matrices.described import Matrices
 from kernsens.matrices.lowrank import pivoted_cholesky
+from kernsens.models.search import descend
 
-_TOLERANCE = 1e-13
+_TOLERANCE = 1e-13  # of the factor: the rounding in a sum of a few hundred kernel values
 _SEARCH_RUNS = 2000
 _NOISE_RATIOS = np.logspace(-14.5, 1, 125)[:, None]  # to the signal variance, per run
-_STRIP_ENTRIES = 2**16
+_STRIP_ENTRIES, _STRIP_POINTS = 2**16, 512  # to stay in cache, but with few calls
+_FIRST_SIZES, _SIZE_LIMIT = (-1.5, 0.0, 1.5), 5.0  # logarithms of M's size
+_WIDE_STEP = 0.75  # half-way between the first sizes
+_WORTHWHILE_GAIN = 0.1  # in −2 log likelihood
 
 
 class Effort(NamedTuple):
@@ -34,6 +40,7 @@ class Effort(NamedTuple):
 
 THOROUGH = Effort(rank=400, shapes=4, step=0.1)
 QUICK = Effort(rank=100, shapes=1, step=0.7)
+FIT_SECONDS = COSTS.blas * _SEARCH_RUNS * THOROUGH.rank**2 * 10  # some ten factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +61,12 @@ class GaussianProcess:
         arrays = x, self.centre, self.metric, self.landmarks, self.coefficients, self.level
         return _core.surface_mean(*map(np.ascontiguousarray, arrays))
 
-    def variance(self, x: Floats) -> Floats:
-        """Of the surface itself, without the noise."""
-        ratio = self.noise / self.signal
-        explained = self.spectrum[:, None] / (self.spectrum[:, None] + ratio)
+    def deviation(self, x: Floats, least_noise: Floats | float) -> Floats:
+        """Of a new run: the surface's own uncertainty, and the noise."""
+        explained = self.spectrum[:, None] / (self.spectrum[:, None] + self.noise / self.signal)
         shares = [np.square(k.T @ self.rotation) @ explained for _, k in self._strips(x)]
-        return self.signal * np.maximum(1 - np.concatenate(shares), 0)
+        variance = self.signal * np.maximum(1 - np.concatenate(shares), 0)
+        return np.sqrt(variance + np.maximum(self.noise, least_noise))
 
     def gradients(self, x: Floats) -> Floats:
         """(n, q, k), of the mean."""
@@ -109,24 +116,19 @@ def _search(
     x: Floats, y: Floats, shape: Floats, effort: Effort, start: float | None
 ) -> tuple[_Fit, float]:
     """The best M = shape · exp(size), by steps that halve. The first search looks widely."""
-    fits: dict[float, _Fit] = {}
+    at = cache(lambda size: _condition(x, y, shape * math.exp(size), effort.rank))
 
     def cost(size: float) -> float:
-        if size not in fits:
-            fits[size] = _condition(x, y, shape * math.exp(size), effort.rank)
-        return fits[size].cost
+        return at(size).cost
 
-    size = min((-1.5, 0.0, 1.5), key=cost) if start is None else start
-    step = 0.75 if start is None else 0.375
+    size = min(_FIRST_SIZES, key=cost) if start is None else start
+    step = _WIDE_STEP if start is None else _WIDE_STEP / 2
     while True:
-        better = (
-            s for s in (size - step, size + step) if -5 <= s <= 5 and cost(s) < cost(size) - 0.1
-        )
-        moved = next(better, None)
-        if moved is not None:
-            size = moved
-        elif (step := step / 2) < effort.step * min(x.shape[1], 3):
-            return fits[size], size
+        for signed in (-step, step):
+            size = descend(cost, size, signed, _WORTHWHILE_GAIN, _SIZE_LIMIT)
+        # More coarsely with more inputs, whose shape will change again.
+        if (step := step / 2) < effort.step * min(x.shape[1], 3):
+            return at(size), size
 
 
 def _condition(
@@ -160,7 +162,7 @@ def _condition(
     rotation = whitener.T @ vectors
     coefficients = rotation @ (moments / (spectrum[:, None] + ratio)) * spread
     varies = np.ptp(y, axis=0) > 0
-    noise = np.where(varies, noise, np.finfo(float).tiny * 1e20)
+    noise = np.where(varies, noise, np.finfo(float).tiny * 1e20)  # none, but safe to divide by
     process = GaussianProcess(
         centre, metric, landmarks, coefficients, level, rotation, spectrum, noise / ratio, noise
     )
@@ -175,6 +177,7 @@ def _spreads(y: Floats) -> Floats:
 def _kernel_strips(u: Floats, landmarks: Floats) -> Iterator[tuple[Floats, Floats]]:
     """Strips of points, each with its (r, points) kernel values."""
     rows = Matrices.radial(landmarks.T)
-    for strip in spans(len(u), max(_STRIP_ENTRIES // len(landmarks) // 8 * 8, 512)):
+    points = _STRIP_ENTRIES // len(landmarks) // _core.PACK * _core.PACK
+    for strip in spans(len(u), max(points, _STRIP_POINTS)):
         checkpoint()
         yield u[strip], rows.dense(Matrices.radial(u[strip].T))[0]

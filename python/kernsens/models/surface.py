@@ -32,24 +32,26 @@ class Lazy(Generic[T]):
     The function must be pure: two threads may then both compute it, harmlessly.
     """
 
-    def __init__(self, function: Callable[..., T] | None, *arguments: Any) -> None:
-        self._state = (function, arguments)
+    _value: T
+
+    def __init__(self, function: Callable[[], T] | None) -> None:
+        self._function = function
 
     @classmethod
     def of(cls, value: T) -> "Lazy[T]":
-        return cls(None, value)
+        lazy = cls(None)
+        lazy._value = value
+        return lazy
 
     @property
     def ready(self) -> bool:
-        return self._state[0] is None
+        return self._function is None
 
     def get(self) -> T:
-        function, arguments = self._state
-        if function is not None:
+        if function := self._function:
             with serial_blas():
-                self._state = (None, arguments := (function(*arguments),))
-        value: T = arguments[0]
-        return value
+                self._value, self._function = function(), None  # which lets go of the runs
+        return self._value
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class UserSurface:
     def mean(self, x: Floats) -> Floats:
         return np.reshape(self.regressor.predict(x), (len(x), -1))
 
-    def deviation(self, x: Floats) -> Floats:
+    def deviation(self, x: Floats, least_noise: Floats | float) -> Floats:
+        """The regressor's own word is taken, whatever the noise."""
         try:
             return np.reshape(self.regressor.predict(x, return_std=True)[1], (len(x), -1))
         except TypeError:
@@ -90,9 +93,21 @@ def fit_surface(
 def rrmse(y: ArrayLike, prediction: ArrayLike, centered: bool = True) -> float:
     """The relative root-mean-square error ‖y − prediction‖ / ‖y − mean(y)‖.
 
-    Predicting the mean scores 1. With `centered=False` the divisor is ‖y‖, as in much of the
-    literature, which flatters any output that is far from zero.
+    Parameters
+    ----------
+    y, prediction : array_like or data frame of shape (n,) or (n, q)
+        The true outputs, and a model's.
+    centered : bool
+        If False the divisor is ‖y‖, as in much of the literature, which flatters any output that
+        is far from zero.
 
+    Returns
+    -------
+    float
+        Centred, it is 1 for predicting the mean.
+
+    Examples
+    --------
     >>> rrmse([1.0, 3.0], [2.0, 2.0])
     1.0
     """

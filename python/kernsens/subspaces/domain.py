@@ -5,27 +5,23 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kernsens import _core
+from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
-from kernsens._base.types import Data, Floats
+from kernsens._base.types import Data, Floats, Mask
 from kernsens._base.validate import floats, listing, refuse_gaps, suggestion
 from kernsens.runs.failures import DROP_ADVICE
 from kernsens.runs.frames import in_column_order, is_series, labelled_columns
 from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.rounding import only_last_digits
 from kernsens.runs.table import Table, as_table
-from kernsens.subspaces.placement import (
-    QUANTILE_COUNT,
-    needs_sample,
-    placement,
-    quantile_levels,
-)
+from kernsens.subspaces.placement import QUANTILE_COUNT, needs_sample, placement, quantile_levels
 
 Bounds: TypeAlias = Sequence[Any] | Floats | None  # (lower, upper)
 
 STRIP_VALUES = 2**16  # rows are scaled this many values at a time, to stay in cache
+STRIP_ROWS = 256  # but no fewer than this, so that the calls cost little
 _TASK_VALUES = 2**20
 _SLACK = 1e-3  # of the width, for points that were rounded on their way to a file
 
@@ -38,8 +34,8 @@ class Domain:
     named: bool
     centre: Floats
     scale: Floats  # zero for an input that never varied
-    logarithmic: NDArray[np.bool_]
-    bounded: NDArray[np.bool_]  # on [−1, 1], where it is uniform; or else standard normal
+    logarithmic: Mask
+    bounded: Mask  # on [−1, 1], where it is uniform; or else standard normal
     quantiles: Floats  # (d, levels), scaled, for a law that is neither; or else NaN
 
     @property
@@ -208,13 +204,8 @@ def _one_deviation(values: Floats, logarithmic: bool) -> Floats:
 def _ranges(table: Table, scheduler: Scheduler) -> Floats:
     """(2, d), after checking that all values are finite."""
     pieces = spans(table.n, max(_TASK_VALUES // table.d, 1))
-    parts = scheduler.map(
-        _piece_ranges,
-        ((table.take(rows),) for rows in pieces),
-        count=len(pieces),
-        seconds=5e-10 * table.n * table.d,
-        label="Ranges",
-    )
+    tasks, seconds = ((table.take(rows),) for rows in pieces), COSTS.stream * table.n * table.d
+    parts = scheduler.map(_piece_ranges, tasks, count=len(pieces), seconds=seconds, label="Ranges")
     seen = np.array([np.min(parts, axis=(0, 1)), np.max(parts, axis=(0, 1))])
     if not np.isfinite(seen).all():
         refuse_gaps(table.gaps(), DROP_ADVICE)

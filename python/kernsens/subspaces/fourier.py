@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsens import _core
+from kernsens._base import interruptible
+from kernsens._base.costs import COSTS
+from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
 from kernsens._base.validate import choice, floats, integer, positive, require_memory, same_runs
@@ -27,12 +32,21 @@ _MEASURES: dict[str, Kernel | Draw] = {
 }
 
 _TASK_SECONDS = 4e-3
+_FEWEST_TASKS, _FEWEST_TASK_RUNS = 4, 32
+_SINGULAR = 1e-12  # an eigenvalue of the weights' correlations that rounding could make
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class FourierFeatures:
-    """z(x) = amplitude · √(2/D) · cos(weights @ x + bias), for weights of shape (D, d).
+    """z(x) = amplitude · √(2/D) · cos(weights @ x + bias).
 
+    Parameters
+    ----------
+    weights, bias, amplitude : array_like of shape (D, d), array_like of shape (D,), float
+        Kept as read-only attributes of the same names.
+
+    Examples
+    --------
     >>> features = FourierFeatures.sample(3, 500, rng=0)
     >>> features.transform(np.zeros((10, 3))).shape, features.jacobian(np.zeros((10, 3))).shape
     ((10, 500), (10, 500, 3))
@@ -63,12 +77,29 @@ class FourierFeatures:
         amplitude: float = 1.0,
         rng: Seed = None,
     ) -> "FourierFeatures":
-        """Draw weights from a spectral measure, divided by one length scale or by one per input.
+        """Draw features, for which z(x)·z(x′) tends to the Fourier transform of `measure`.
 
-        The measure is the law of the weights, and z(x)·z(x′) tends to its Fourier transform:
-        "gaussian" gives the Gaussian kernel, "laplace" a product of rational quadratics, "cauchy" a
-        product of Laplace kernels, and "matern" (ν = 5/2) or a `Matern` the radial Matérn kernel.
-        A function of (rng, shape) draws the weights itself.
+        Parameters
+        ----------
+        n_inputs : int
+            d.
+        n_features : int
+            D, the number of Fourier features.
+        lengthscale : float or array_like of shape (d,)
+            What the weights are divided by.
+        measure : {"gaussian", "laplace", "cauchy", "matern"}, Gaussian, Matern or callable
+            The law of the weights. The names give the Gaussian kernel, a product of rational
+            quadratics, a product of Laplace kernels, and the radial Matérn kernel with ν = 5/2.
+            Of a kernel only the shape counts, not the bandwidth. A function of (rng, shape) draws
+            the weights itself.
+        amplitude : float
+            The root of the kernel's value at distance 0.
+        rng : int or numpy.random.Generator, optional
+            The seed of the draws.
+
+        Returns
+        -------
+        FourierFeatures
         """
         shape = integer("n_features", n_features), integer("n_inputs", n_inputs)
         generator = np.random.default_rng(rng)
@@ -76,19 +107,48 @@ class FourierFeatures:
         return cls(weights, generator.uniform(0, 2 * np.pi, shape[0]), amplitude)
 
     def transform(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
-        """(n, D)."""
+        """The features z.
+
+        Parameters
+        ----------
+        X : array_like or data frame of shape (n, d)
+            The points.
+        workers : int or concurrent.futures.Executor, optional
+            The number of threads; by default the cores that the process may use.
+        progress : bool or callable, optional
+            Whether to draw a bar, or a function of (label, done, total). By default a bar appears
+            for long work on a terminal.
+
+        Returns
+        -------
+        ndarray of shape (n, D)
+        """
         return self._each(Quantity.COSINES, self._points(X), None, Scheduler(workers, progress))
 
+    @other_parameters_from(transform)
     def jacobian(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
-        """(n, D, d)."""
+        """The features' derivatives Z.
+
+        Returns
+        -------
+        ndarray of shape (n, D, d)
+        """
         return self._each(Quantity.JACOBIANS, self._points(X), None, Scheduler(workers, progress))
 
+    @other_parameters_from(transform)
     def pseudo_gradients(
         self, X: Data, gradients: ArrayLike, *, workers: Workers = None, progress: Progress = None
     ) -> Floats:
         """Z(ZᵀZ)⁻¹∇f with Z the Jacobian: the shortest p for which pᵀz has the gradient ∇f.
 
-        Gradients of shape (n, d) give (n, D), and (n, q, d) give (n, q, D).
+        Parameters
+        ----------
+        gradients : array_like of shape (n, d) or (n, q, d)
+            ∇f at the points.
+
+        Returns
+        -------
+        ndarray of shape (n, D) or (n, q, D)
         """
         require_same_order({"X": X, "gradients": gradients})
         x, given = self._points(X), floats("gradients", gradients, (2, 3))
@@ -113,35 +173,40 @@ class FourierFeatures:
         return x
 
     def _require_full_rank(self) -> None:
-        gram = self.weights.T @ self.weights
-        sizes = np.sqrt(np.diag(gram))
-        if not sizes.all() or np.linalg.eigvalsh(gram / np.outer(sizes, sizes))[0] < 1e-12:
-            raise ValueError(
-                f"pseudo-gradients need weights that span all {len(gram)} inputs, and these "
-                f"{len(self.weights)} features don't"
-            )
+        count, d = self.weights.shape
+        sizes = np.linalg.norm(self.weights, axis=0)
+        if count >= d and sizes.all():
+            shifted = interruptible.squares(self.weights / sizes) - _SINGULAR * np.eye(d)
+            with suppress(np.linalg.LinAlgError):  # there is a factor if no eigenvalue is negative
+                interruptible.call(np.linalg.cholesky, shifted, multiply_adds=d**3 / 3)
+                return
+        raise ValueError(
+            f"pseudo-gradients need weights that span all {d} inputs, and these "
+            f"{count} features don't"
+        )
+
+    def _gradient_basis(self, sines: Floats, vectors: Floats) -> Floats:
+        """(n, d, k): at each point, orthonormal columns that span the gradients of the k vᵀz."""
+        gradients = [sines @ (v[:, None] * self.weights) for v in vectors.T]
+        return np.linalg.qr(np.stack(gradients, axis=2)).Q
 
     def _shape(self, quantity: Quantity, x: Floats, gradients: Floats | None) -> tuple[int, ...]:
-        if gradients is not None:
-            return *gradients.shape[:2], len(self.bias)
-        return (
-            (len(x), *self.weights.shape)
-            if quantity == Quantity.JACOBIANS
-            else (len(x), len(self.bias))
-        )
+        leading = x.shape[:1] if gradients is None else gradients.shape[:2]
+        return leading + (self.weights if quantity == Quantity.JACOBIANS else self.bias).shape
 
     def _seconds(self, quantity: Quantity) -> float:
         """Per run."""
         count, d = self.weights.shape
-        extra = {Quantity.JACOBIANS: 0.3 * d, Quantity.PSEUDO_GRADIENTS: 0.6 + 0.015 * d * d}.get(
-            quantity, 0.0
-        )
-        return float(1e-9 * count * (0.5 + 0.025 * d + extra))
+        extra = {
+            Quantity.JACOBIANS: COSTS.stream * d,
+            Quantity.PSEUDO_GRADIENTS: COSTS.stream + COSTS.arithmetic * d * d / 2,
+        }
+        return float(count * (COSTS.exponential + COSTS.arithmetic * d + extra.get(quantity, 0)))
 
     def _evaluate(self, quantity: Quantity, x: Floats, gradients: Floats | None = None) -> Floats:
         """On the calling thread, for arrays that have been checked."""
         out = np.empty(self._shape(quantity, x, gradients))
-        _fill(out, self, quantity, x, gradients)
+        self._fill(quantity, out, x, gradients)
         return out
 
     def _each(
@@ -149,28 +214,20 @@ class FourierFeatures:
     ) -> Floats:
         shape, seconds = self._shape(quantity, x, gradients), self._seconds(quantity)
         require_memory(f"an array of shape {shape}", 8 * math.prod(shape))
-        out = np.empty(shape)
-        rows = min(_TASK_SECONDS / seconds, len(x) / 4)
+        rows = int(min(_TASK_SECONDS / seconds, len(x) / _FEWEST_TASKS))
         scheduler.fill(
-            out,
-            _fill,
-            spans(len(x), 8 * max(int(rows) // 8, 4)),
-            lambda strip: (
-                self,
-                quantity,
-                x[strip],
-                None if gradients is None else gradients[strip],
-            ),
+            out := np.empty(shape),
+            partial(self._fill, quantity),
+            spans(len(x), max(rows - rows % _core.VECTORS, _FEWEST_TASK_RUNS)),
+            lambda strip: (x[strip], None if gradients is None else gradients[strip]),
             seconds=seconds * len(x),
             label="Fourier features",
         )
         return out
 
-
-def _fill(
-    out: Floats, f: FourierFeatures, quantity: Quantity, x: Floats, gradients: Floats | None
-) -> None:
-    _core.fill_waves(quantity, f.weights, f.bias, f.amplitude, x, gradients, out.reshape(-1))
+    def _fill(self, quantity: Quantity, out: Floats, x: Floats, gradients: Floats | None) -> None:
+        flat = out.reshape(-1)
+        _core.fill_waves(quantity, self.weights, self.bias, self.amplitude, x, gradients, flat)
 
 
 def lengthscales(lengthscale: ArrayLike, d: int) -> Floats:

@@ -1,6 +1,8 @@
 """Gradients for runs that have none, and a check on gradients that were given."""
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 import scipy
@@ -11,11 +13,10 @@ from kernsens._base.validate import require_memory, warn
 from kernsens.models import gaussian_process
 from kernsens.subspaces.scaled import ScaledRuns
 
-GRADIENT_METHODS = ("surrogate", "local_linear", "linear", "quadratic")
-
 _SURROGATE = gaussian_process.Effort(rank=400, shapes=8, step=0.1)
 _LOCAL_CENTRES = 2048
-_CHECKED_RUNS = 256
+_CHECKED_RUNS, _FEWEST_CHECKED = 256, 10
+_STRIP_RUNS = 1024
 
 # Times, in multiply-adds.
 _LSTSQ_WORK = 5  # per m³, for m unknowns
@@ -24,58 +25,109 @@ _DISTANCE_WORK = 50  # per coordinate of a run; at worst a search visits them al
 _GATHER_WORK = 2000  # per coordinate of a neighbour; generous, to keep their copies small
 
 
-def with_gradients(runs: ScaledRuns, method: str) -> ScaledRuns:
-    """The runs themselves if they have gradients. "local_linear" keeps only some of them."""
-    if runs.gradients is not None:
+@dataclass(frozen=True)
+class GradientMethod(ABC):
+    name: str
+
+    @abstractmethod
+    def _fewest_runs(self, d: int) -> int: ...
+
+    @abstractmethod
+    def _estimate(self, runs: ScaledRuns) -> ScaledRuns: ...
+
+    def complete(self, runs: ScaledRuns) -> ScaledRuns:
+        """The runs with gradients: their own, or else estimates, maybe at only some of them."""
+        return self._estimate(self._enough(runs)) if runs.gradients is None else runs
+
+    def covariance_root(self, runs: ScaledRuns) -> Floats | None:
+        """Rows R with C = RᵀR, if it can average its estimate over the inputs' law exactly."""
+        return None
+
+    def _enough(self, runs: ScaledRuns) -> ScaledRuns:
+        if runs.n < (needed := self._fewest_runs(runs.domain.d)):
+            raise ValueError(
+                f"gradient_method={self.name!r} needs at least {needed} runs to fit on with "
+                f"{runs.domain.d} inputs; it has {runs.n}"
+            )
         return runs
-    require_enough_runs(runs, method)
-    z = runs.points()
-    if method == "surrogate":
+
+
+class _Surrogate(GradientMethod):
+    def _fewest_runs(self, d: int) -> int:
+        return 4  # one each for the level, the signal, the noise and the scale
+
+    def _estimate(self, runs: ScaledRuns) -> ScaledRuns:
+        z = runs.points()
         process = gaussian_process.fit(z, runs.outputs(), _SURROGATE, whiten=False)
         return runs.with_scaled_gradients(process.gradients(z))
-    if method == "local_linear":
-        centres = runs.sample(_LOCAL_CENTRES)
-        return centres.with_scaled_gradients(_local_slopes(z, runs.outputs(), centres.points()))
-    slope, hessian = polynomial(runs, method == "quadratic")
-    gradients = np.tile(slope, (runs.n, 1, 1))
-    if method == "quadratic":
-        gradients += interruptible.product(z, np.hstack(list(hessian))).reshape(gradients.shape)
-    return runs.with_scaled_gradients(gradients)
 
 
-def require_enough_runs(runs: ScaledRuns, method: str) -> None:
-    d = runs.domain.d
-    needed = {"surrogate": 4, "quadratic": (d + 1) * (d + 2) // 2}.get(method, d + 1)
-    if runs.n < needed:
-        raise ValueError(
-            f"gradient_method={method!r} needs at least {needed} runs to fit on with {d} inputs; "
-            f"it has {runs.n}"
-        )
+class _LocalLinear(GradientMethod):
+    def _fewest_runs(self, d: int) -> int:
+        return d + 1
+
+    def _estimate(self, runs: ScaledRuns) -> ScaledRuns:
+        some = runs.sample(_LOCAL_CENTRES)
+        slopes = _local_slopes(runs.points(), runs.outputs(), some.points())
+        return some.with_scaled_gradients(slopes)
 
 
-def polynomial(runs: ScaledRuns, quadratic: bool) -> tuple[Floats, Floats]:
-    """b (q, d) and H (q, d, d) of the least-squares fit c + bᵀz + zᵀHz/2."""
-    d, q = runs.domain.d, runs.outputs().shape[1]
-    i, j = np.triu_indices(d if quadratic else 0)
-    size = 1 + d + len(i)
-    require_memory(f"a fit of {size:,} coefficients", 40 * size**2)
-    normal, level = np.zeros((size + q, size + q)), runs.outputs().mean(axis=0)
-    for strip in runs.strips(1024):
-        z = strip.points()
-        rows = np.column_stack([np.ones(len(z)), z, z[:, i] * z[:, j], strip.outputs() - level])
-        if strip.weights is not None:
-            rows *= np.sqrt(strip.weights)[:, None]
-        normal += interruptible.squares(rows)
-    equations, work = (normal[:size, :size], normal[:size, size:]), _LSTSQ_WORK * size**3
-    fitted = interruptible.call(np.linalg.lstsq, *equations, multiply_adds=work)[0].T
-    hessian = np.zeros((q, d, d))
-    hessian[:, i, j] = fitted[:, 1 + d :]
-    return fitted[:, 1 : 1 + d], hessian + hessian.swapaxes(1, 2)
+@dataclass(frozen=True)
+class _Polynomial(GradientMethod):
+    quadratic: bool
+
+    def _fewest_runs(self, d: int) -> int:
+        return 1 + d + self.quadratic * d * (d + 1) // 2
+
+    def _estimate(self, runs: ScaledRuns) -> ScaledRuns:
+        slope, hessian = self._fit(runs)
+        gradients = np.tile(slope, (runs.n, 1, 1))
+        if self.quadratic:
+            changes = interruptible.product(runs.points(), np.hstack(list(hessian)))
+            gradients += changes.reshape(gradients.shape)
+        return runs.with_scaled_gradients(gradients)
+
+    def covariance_root(self, runs: ScaledRuns) -> Floats:
+        slope, hessian = self._fit(self._enough(runs))
+        slope = slope + hessian @ runs.domain.mean
+        rows = np.concatenate([slope[:, None], np.sqrt(runs.domain.variance)[:, None] * hessian], 1)
+        if runs.metric_root is not None:
+            rows = np.tensordot(runs.metric_root, rows, 1)
+        return rows.reshape(-1, runs.domain.d)
+
+    def _fit(self, runs: ScaledRuns) -> tuple[Floats, Floats]:
+        """b (q, d) and H (q, d, d) of the least-squares fit c + bᵀz + zᵀHz/2."""
+        d, q, size = runs.domain.d, runs.q, self._fewest_runs(runs.domain.d)
+        require_memory(f"a fit of {size:,} coefficients", 40 * size**2)
+        i, j = np.triu_indices(d if self.quadratic else 0)
+        normal, level = np.zeros((size + q, size + q)), runs.outputs().mean(axis=0)
+        for strip in runs.strips(_STRIP_RUNS):
+            z = strip.points()
+            rows = np.column_stack([np.ones(len(z)), z, z[:, i] * z[:, j], strip.outputs() - level])
+            if strip.weights is not None:
+                rows *= np.sqrt(strip.weights)[:, None]
+            normal += interruptible.squares(rows)
+        equations, work = (normal[:size, :size], normal[:size, size:]), _LSTSQ_WORK * size**3
+        fitted = interruptible.call(np.linalg.lstsq, *equations, multiply_adds=work)[0].T
+        hessian = np.zeros((q, d, d))
+        hessian[:, i, j] = fitted[:, 1 + d :]
+        return fitted[:, 1 : 1 + d], hessian + hessian.swapaxes(1, 2)
+
+
+GRADIENT_METHODS = {
+    method.name: method
+    for method in (
+        _Surrogate("surrogate"),
+        _LocalLinear("local_linear"),
+        _Polynomial("linear", quadratic=False),
+        _Polynomial("quadratic", quadratic=True),
+    )
+}
 
 
 def _local_slopes(z: Floats, y: Floats, centres: Floats) -> Floats:
     n, d = z.shape
-    count = min(n, max(3 * (d + 1), round(n**0.5)))
+    count = min(n, max(3 * (d + 1), round(n**0.5)))  # three per coefficient, or more
     building = _TREE_WORK * n * math.log2(n) * (d + 10)
     tree = interruptible.call(scipy.spatial.KDTree, z, multiply_adds=building)
     searching, fitting = _DISTANCE_WORK * n * d, count * d * (d + _GATHER_WORK)  # for one centre
@@ -97,13 +149,14 @@ def check_against_outputs(runs: ScaledRuns) -> None:
     coefficients of 1: the alarm needs a misfit that they remove, and that is large beside the
     signal, the scatter and the rule's own error.
     """
-    if runs.y is None or runs.gradients is None or runs.n < 10:
+    if runs.y is None or runs.gradients is None or runs.n < _FEWEST_CHECKED:
         return
     some = runs.sample(_CHECKED_RUNS)
     z, y, gradients = some.points(), some.outputs(), some.scaled_gradients()
     distances = np.vecdot(z, z) - 2 * z @ z.T
     np.fill_diagonal(distances, np.inf)
     near = distances.argmin(axis=1)
+    # Each pair of neighbours once, and a coefficient of its own for an input per eight pairs.
     a = np.flatnonzero((near[near] != np.arange(len(z))) | (near > np.arange(len(z))))
     b, own = near[a], min(len(a) // 8, 20)
     for o in range(y.shape[1]):

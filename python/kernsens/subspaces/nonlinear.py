@@ -1,26 +1,32 @@
 """Active subspaces on random Fourier features."""
 
+import math
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kernsens._base.blas import serial_blas
+from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
-from kernsens._base.validate import choice, integer, positive, require_memory, seed_from
+from kernsens._base.validate import choice, integer, member, positive, require_memory, seed_from
 from kernsens.models.surface import Lazy, Regressor, checked_regressor
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.frames import in_column_order
 from kernsens.runs.laws import Marginals
-from kernsens.subspaces.coordinates import Variant
-from kernsens.subspaces.domain import Bounds
+from kernsens.subspaces.domain import Bounds, Domain
 from kernsens.subspaces.fourier import FourierFeatures, Measure, lengthscales
-from kernsens.subspaces.gradients import GRADIENT_METHODS, check_against_outputs, with_gradients
-from kernsens.subspaces.linear import common_fields
-from kernsens.subspaces.results import NonlinearSubspace, Reduction
+from kernsens.subspaces.gradients import GRADIENT_METHODS, check_against_outputs
+from kernsens.subspaces.linear import active_subspace
+from kernsens.subspaces.methods import METHODS
+from kernsens.subspaces.methods.base import Trial
+from kernsens.subspaces.results import NonlinearSubspace, common_fields
 from kernsens.subspaces.study import open_study, require_gradient_signal
-from kernsens.subspaces.tuning import FEWEST_RUNS, VARIANTS, Fitter, Split, tune, validate
+from kernsens.subspaces.tuning import FEWEST_RUNS, Fitter, Split, Tuned
 
 
+@other_parameters_from(active_subspace, FourierFeatures.sample)
 @serial_blas()
 def nonlinear_active_subspace(
     X: Data,
@@ -49,26 +55,27 @@ def nonlinear_active_subspace(
 ) -> NonlinearSubspace:
     """A few nonlinear functions of the inputs that explain the output.
 
-    The arguments are those of `active_subspace`, and:
-
     Parameters
     ----------
-    method
+    dim : int
+        The number of active variables.
+    method : {"aligned", "pinv"}
         "aligned" picks coordinates whose gradients are most nearly parallel to the output's.
         "pinv" is the kernel-based method of Romor, Tezzele, Lario and Rozza (arXiv 2008.12083).
-    n_features, measure
-        How many Fourier features to draw, and from what; see `FourierFeatures.sample`.
-    lengthscale
-        In scaled inputs: a number or one per input. "auto" tunes one per input by
-        cross-validation, and "isotropic" one for all.
-    ridge
+    lengthscale : float, array_like of shape (d,), or {"auto", "isotropic"}
+        In scaled inputs. "auto" tunes one per input by cross-validation, "isotropic" one for all.
+    ridge : float or "auto"
         The regularisation of "aligned", relative to the mean eigenvalue that it is added to.
-    monotone
+    monotone : bool, optional
         Whether "aligned" coordinates are held monotone in y, so that they can't fold over. By
         default that is tuned with the ridge, and off if the ridge is given. A result's
         `lengthscale`, `ridge` and `monotone` can be passed back in, to skip the tuning.
-    features
-        Features of the scaled inputs to use as they are, in place of drawing and tuning them.
+    features : FourierFeatures, optional
+        Of the scaled inputs, to use as they are in place of drawing and tuning them.
+
+    Returns
+    -------
+    NonlinearSubspace
 
     Examples
     --------
@@ -79,73 +86,67 @@ def nonlinear_active_subspace(
     True
     """
     scheduler, regressor = Scheduler(workers, progress), checked_regressor(regressor)
-    choice("method", method, ("aligned", "pinv"))
-    choice("gradient_method", gradient_method, GRADIENT_METHODS)
+    finder = METHODS[choice("method", method, METHODS)]
+    estimator = GRADIENT_METHODS[choice("gradient_method", gradient_method, GRADIENT_METHODS)]
+    variants = finder.variants(_as_ridge(ridge), choice("monotone", monotone, (None, True, False)))
     if X is None:
         raise ValueError("a nonlinear subspace needs X, where its features are evaluated")
-    rule = FailureRule.of(drop_missing, failure_codes)
-    study = open_study(X, y, gradients, bounds, marginals, weights, metric, rule, scheduler)
-    runs = study.runs
-    d, generator = runs.domain.d, np.random.default_rng(seed_from(rng))
+    failures = FailureRule.of(drop_missing, failure_codes)
+    study = open_study(X, y, gradients, bounds, marginals, weights, metric, failures, scheduler)
+    runs, d = study.runs, study.runs.domain.d
 
-    lengthscale = "auto" if lengthscale is None else lengthscale
-    scales: Floats | str | None = None
+    generator, scales = np.random.default_rng(seed_from(rng)), _as_scales(lengthscale, runs.domain)
     if features is None:
-        features = FourierFeatures.sample(d, n_features, measure=measure, rng=generator)
-        if isinstance(lengthscale, str):
-            scales = choice("lengthscale, if not numbers,", lengthscale, ("auto", "isotropic"))
-        else:
-            domain = runs.domain
-            given = in_column_order(lengthscale, domain.names, domain.named, "lengthscale")
-            scales = lengthscales(given, d)
+        unscaled = FourierFeatures.sample(d, n_features, measure=measure, rng=generator)
     elif not isinstance(features, FourierFeatures) or features.weights.shape[1] != d:
         raise ValueError(f"features must be FourierFeatures of {d} inputs; got {features!r}")
-    elif not (isinstance(lengthscale, str) and lengthscale == "auto"):
+    elif scales is not Tuned.PER_INPUT:
         raise ValueError("give features or a lengthscale, not both: the features fix it")
-    count = len(features.bias)
-    dim = integer("dim", dim, 1, count if method == "pinv" else min(count, d))
-    if method == "pinv":
-        features._require_full_rank()
-    require_memory(f"{count:,} features", 8 * count**2 * (3 if method == "pinv" else 24))
-    variants = _variants(ridge, monotone)
-    variants = variants[:1] if method == "pinv" else variants
+    else:
+        unscaled, scales = features, np.ones(d)
+    dim, count = integer("dim", dim, 1, finder.most_coordinates(unscaled)), len(unscaled.bias)
+    require_memory(f"{count:,} features", 8 * count**2 * finder.matrices)
 
-    complete = with_gradients(runs, gradient_method)
+    complete = estimator.complete(runs)
     require_gradient_signal(complete, complete.activity().sum())
     check_against_outputs(runs)
-    fitter, kept = Fitter(method, dim, gradient_method, features), runs.sample()
+    fitter, kept = Fitter(finder, dim, estimator, unscaled, regressor), runs.sample()
     split = Split.of(kept.n, generator, report=study.outputs is not None)
-    tuned, variant = isinstance(scales, str) or len(variants) > 1, variants[0]
-    if tuned:
-        if runs.n < FEWEST_RUNS:
-            raise ValueError(f"tuning needs at least {FEWEST_RUNS} runs, and there are {runs.n}")
-        _, scales, variant = tune(fitter, kept.take(split.tuning), scales, variants, scheduler)
-    assert not isinstance(scales, str)
-    features = fitter.features(scales)
-    values, vectors = fitter.fit(complete, features, [variant], scheduler)[0]
+    if not isinstance(scales, Tuned) and len(variants) == 1:
+        tuned, chosen = False, Trial(math.nan, scales, variants[0])
+    elif runs.n < FEWEST_RUNS:
+        raise ValueError(f"tuning needs at least {FEWEST_RUNS} runs, and there are {runs.n}")
+    else:
+        tuned, chosen = True, fitter.tune(kept.take(split.tuning), scales, variants, scheduler)
+    pairs = fitter.fit(complete, chosen, scheduler)
 
     validation = None
     if study.outputs is not None and runs.n >= FEWEST_RUNS:
-        task = fitter, features, variant, kept, split.reported, regressor
-        validation = Lazy.of(validate(*task, scheduler)) if tuned else Lazy(validate, *task)
-    reduction = Reduction(runs.domain, features, np.ascontiguousarray(vectors[:, :dim]))
+        validate = partial(fitter.validate, kept, split.reported, chosen)
+        validation = Lazy.of(validate(scheduler)) if tuned else Lazy(validate)
+    used = features or fitter.features(chosen.lengthscale)
     return NonlinearSubspace(
-        **common_fields(study, reduction, gradient_method, regressor),
-        eigenvalues=values,
-        eigenvectors=vectors,
+        **common_fields(study, used, pairs, dim, gradient_method, regressor),
         method=method,
-        features=features,
-        lengthscale=scales,
-        ridge=None if method == "pinv" else variant.ridge,
-        monotone=None if method == "pinv" else variant.monotone,
+        features=used,
+        lengthscale=None if features else chosen.lengthscale,
+        ridge=chosen.variant.ridge or None,
+        monotone=chosen.variant.monotone,
         _validation=validation,
     )
 
 
-def _variants(ridge: float | str | None, monotone: bool | None) -> list[Variant]:
-    """Those that the arguments leave to choose from."""
-    choice("monotone", monotone, (None, True, False))
+def _as_ridge(ridge: float | str | None) -> float | None:
     if ridge is None or isinstance(ridge, str):
         choice("ridge, if not a number,", ridge, ("auto", None))
-        return [variant for variant in VARIANTS if monotone in (None, variant.monotone)]
-    return [Variant(positive("ridge", ridge), bool(monotone))]
+        return None
+    return positive("ridge", ridge)
+
+
+def _as_scales(lengthscale: ArrayLike | str | None, domain: Domain) -> Floats | Tuned:
+    if lengthscale is None:
+        return Tuned.PER_INPUT
+    if isinstance(lengthscale, str):
+        return member("lengthscale, if not numbers,", lengthscale, Tuned)
+    given = in_column_order(lengthscale, domain.names, domain.named, "lengthscale")
+    return lengthscales(given, domain.d)

@@ -9,17 +9,6 @@ from kernsens._base.types import Floats
 from kernsens._base.validate import choice
 from kernsens.runs.laws import family
 
-LAWS = ("uniform", "log-uniform", "normal", "log-normal")
-
-_FAMILIES = {
-    "uniform": "uniform",
-    "loguniform": "log-uniform",
-    "reciprocal": "log-uniform",
-    "norm": "normal",
-    "normal": "normal",
-    "standardnormal": "normal",
-    "lognorm": "log-normal",
-}
 _SCORES = np.linspace(-4.5, 4.5, 91)  # other laws are tabulated at these normal scores
 QUANTILE_COUNT = len(_SCORES)
 
@@ -29,8 +18,19 @@ class Placement(NamedTuple):
 
     logarithmic: bool
     bounded: bool
-    ends: Floats | None  # None if the bounds or the sample are to decide
+    ends: Floats | None = None  # None if the bounds or the sample are to decide
     quantiles: Floats | None = None  # unless the scaled law is uniform or normal
+
+
+LAWS = {
+    "uniform": Placement(logarithmic=False, bounded=True),
+    "log-uniform": Placement(logarithmic=True, bounded=True),
+    "normal": Placement(logarithmic=False, bounded=False),
+    "log-normal": Placement(logarithmic=True, bounded=False),
+}
+# SciPy's families that scale to a uniform or a normal law, as they are or by their logarithm.
+_PLAIN_FAMILIES = ("uniform", "norm", "normal", "standardnormal")
+_LOG_FAMILIES = ("loguniform", "reciprocal", "lognorm")
 
 
 def quantile_levels() -> Floats:
@@ -51,17 +51,17 @@ def placement(law: Any, name: str, sample: Floats | None) -> Placement:
             raise ValueError(f"the marginal of {name!r} needs X, to take its quantiles from")
         return Placement(False, True, None, _increasing(np.quantile(sample, quantile_levels())))
     if isinstance(law, str):
-        return Placement(law.startswith("log"), law.endswith("uniform"), None)
+        return LAWS[law]
 
     quantile = _quantile_function(law)
     support = np.array(law.support() if hasattr(law, "support") else quantile([0.0, 1.0]), float)
-    kind = _FAMILIES.get(family(law), "")
-    kind = "" if kind == "log-normal" and support[0] != 0 else kind  # shifted
-    bounded, logarithmic = bool(np.isfinite(support).all()), kind.startswith("log")
+    bounded = bool(np.isfinite(support).all())
+    logarithmic = family(law) in _LOG_FAMILIES and bool(bounded or support[0] == 0)  # unshifted
     ends = support if bounded else np.asarray(quantile(scipy.special.ndtr([-1.0, 1.0])), float)
     if not ends[1] > ends[0]:
         raise ValueError(f"the marginal of {name!r} has invalid parameters, or hardly varies")
-    table = None if kind else _increasing(np.asarray(quantile(quantile_levels()), float))
+    exact = logarithmic or family(law) in _PLAIN_FAMILIES
+    table = None if exact else _increasing(np.asarray(quantile(quantile_levels()), float))
     return Placement(logarithmic, bounded, np.log(ends) if logarithmic else ends, table)
 
 

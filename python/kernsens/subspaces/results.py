@@ -1,28 +1,35 @@
 """What the subspace functions return: reduced models that transform, predict and save."""
 
 import os
-from abc import abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernsens._base.costs import COSTS
+from kernsens._base.docstrings import other_parameters_from
+from kernsens._base.eigen import Eigenpairs
 from kernsens._base.result import Columns, Result, plain
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
 from kernsens._base.validate import floats, integer, refuse_gaps, require_memory
 from kernsens._core import Quantity
 from kernsens.models.gaussian_process import GaussianProcess
-from kernsens.models.surface import Lazy, Surface
+from kernsens.models.surface import Lazy, Regressor, Surface, fit_surface
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import STRIP_VALUES, Domain
+from kernsens.subspaces.domain import STRIP_ROWS, STRIP_VALUES, Domain
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.slices import slice_points
+from kernsens.subspaces.study import Study
 
-FEWEST_SURFACE_RUNS = 3
+_FEWEST_SURFACE_RUNS = 3
+_TASK_SECONDS = 1e-3
+_LANDMARKS = 10  # of a typical surface, times dim³
+_CLEARLY_LOWER = 0.99  # the ratio of errors below which the nonlinear subspace has won
 
 
 @dataclass(frozen=True)
@@ -36,18 +43,17 @@ class Reduction:
     @property
     def seconds(self) -> float:
         """Per run."""
-        return self.features._seconds(Quantity.COSINES) if self.features else 1e-9 * self.domain.d
+        reading = 2 * COSTS.stream * self.domain.d
+        return reading + (self.features._seconds(Quantity.COSINES) if self.features else 0)
 
     def __call__(self, table: Table) -> Floats:
         if self.features is None:
             return self.domain.projected(table.by_row(), self.directions)
         out = np.empty((table.n, self.directions.shape[1]))
-        for rows in spans(table.n, max(STRIP_VALUES // len(self.directions), 64)):
+        for rows in spans(table.n, max(STRIP_VALUES // len(self.directions), STRIP_ROWS // 4)):
             checkpoint()
-            cosines = self.features._evaluate(
-                Quantity.COSINES, self.domain.scaled(table.by_row(rows))
-            )
-            out[rows] = cosines @ self.directions
+            z = self.domain.scaled(table.by_row(rows))
+            out[rows] = self.features._evaluate(Quantity.COSINES, z) @ self.directions
         return out
 
 
@@ -65,10 +71,6 @@ class Response(NamedTuple):
     flat: bool  # whether y was a vector
     extent: Floats  # (2, dim): the least and greatest active values of the runs
 
-    @classmethod
-    def of(cls, training: Training, flat: bool, surface: Lazy[Surface]) -> "Response":
-        return cls(surface, flat, np.array([training.active.min(0), training.active.max(0)]))
-
 
 class Validation(NamedTuple):
     """From runs that neither the fit nor the tuning saw."""
@@ -80,17 +82,33 @@ class Validation(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Subspace(Result):
-    """The active variables are the first `dim` columns of `eigenvectors`."""
+    """A reduction of the inputs to a few active variables, and a response surface on those.
+
+    Attributes
+    ----------
+    names : list of str
+        Of the inputs.
+    output_names : list of str or None
+        None without y.
+    n : int
+        The number of runs used.
+    left_out : ndarray of int
+        The rows, from 0, of the runs that failed or had no weight.
+    dim : int
+        The number of active variables, which the first `dim` eigenvectors define.
+    gradient_method : str or None
+        None if the gradients were given.
+    """
 
     names: list[str]
     output_names: list[str] | None
-    n: int  # the runs used
-    left_out: Indices  # the rows, from 0, of the runs that failed or had no weight
+    n: int
+    left_out: Indices
     dim: int
     eigenvalues: Floats
     eigenvectors: Floats
-    gradient_method: str | None  # None if the gradients were given
-    _domain: Domain
+    gradient_method: str | None
+    _reduction: Reduction
     _response: Response | None
     _training: Training | None
 
@@ -104,8 +122,19 @@ class Subspace(Result):
         """Unlike a pickle, a copy stays with its owner."""
         return type(self)(**deepcopy(vars(self), memo))
 
+    @other_parameters_from(FourierFeatures.transform)
     def transform(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
-        """(n, dim): the active variables of points in the user's units."""
+        """The active variables of new points.
+
+        Parameters
+        ----------
+        X : array_like or data frame of shape (n, d)
+            The points, in the user's units. Named columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n, dim)
+        """
         return self._apply(X, None, self.dim, Scheduler(workers, progress))
 
     @overload
@@ -130,6 +159,7 @@ class Subspace(Result):
     def predict(
         self, X: Data, return_std: bool, *, workers: Workers = ..., progress: Progress = ...
     ) -> Floats | tuple[Floats, Floats]: ...
+    @other_parameters_from(transform)
     def predict(
         self,
         X: Data,
@@ -138,14 +168,21 @@ class Subspace(Result):
         workers: Workers = None,
         progress: Progress = None,
     ) -> Floats | tuple[Floats, Floats]:
-        """The response surface at new points, shaped like y; it is fitted at the first call.
+        """The response surface at new points; it is fitted at the first call.
 
-        The standard deviation is that of a new run, so it includes the inactive directions.
+        Parameters
+        ----------
+        return_std : bool
+            Also give the standard deviation of a new run, which includes the inactive directions.
+
+        Returns
+        -------
+        ndarray, or a pair of them
+            The mean, or the mean and the deviation: (n,) or (n, q), as y was.
         """
         flat, q = self._fitted().flat, len(self.output_names or ())
-        both = self._apply(
-            X, self._responder(return_std), q * (1 + return_std), Scheduler(workers, progress)
-        )
+        responder, scheduler = self._responder(return_std), Scheduler(workers, progress)
+        both = self._apply(X, responder, q * (1 + return_std), scheduler)
         parts = [part[:, 0] if flat else part for part in np.hsplit(both, 1 + return_std)]
         return (parts[0], parts[1]) if return_std else parts[0]
 
@@ -156,14 +193,20 @@ class Subspace(Result):
         and the active variables of up to 400 runs. Predicting there gives their outputs closely,
         and if `dim` is the number of inputs they give those runs' inputs too.
 
-        With `runs=True` it also holds the active variables and outputs of all runs, for plots.
+        Parameters
+        ----------
+        path : str or path-like
+            Replaced only once the new file is whole.
+        runs : bool
+            Also save the active variables and outputs of the runs, for plots.
         """
         from kernsens.subspaces.storage import save
 
         save(self, path, runs)
 
-    @abstractmethod
-    def _reduction(self) -> Reduction: ...
+    @property
+    def _domain(self) -> Domain:
+        return self._reduction.domain
 
     def _fitted(self) -> Response:
         if self.output_names is None:
@@ -172,7 +215,7 @@ class Subspace(Result):
             )
         if self._response is None:
             raise ValueError(
-                f"a response surface needs at least {FEWEST_SURFACE_RUNS} runs; got {self.n}"
+                f"a response surface needs at least {_FEWEST_SURFACE_RUNS} runs; got {self.n}"
             )
         return self._response
 
@@ -182,20 +225,22 @@ class Subspace(Result):
     def _least_noise(self) -> Floats | float:
         return 0.0
 
-    def _responder(self, with_std: bool) -> "Responder":
-        return Responder(self._fitted().surface.get(), self._least_noise() if with_std else None)
+    def _responder(self, with_std: bool) -> Callable[[Floats], Floats]:
+        """From active variables to the means, followed by any deviations."""
+        surface = self._fitted().surface.get()
+        return partial(_with_deviation, surface, self._least_noise()) if with_std else surface.mean
 
     def _apply(
         self, X: Data, then: Callable[[Floats], Floats] | None, width: int, scheduler: Scheduler
     ) -> Floats:
-        table, reduction = self._domain.match(X), self._reduction()
-        seconds = reduction.seconds + (then is not None) * 5e-9 * self.dim**3
+        table, reduction = self._domain.match(X), self._reduction
+        seconds = reduction.seconds + bool(then) * COSTS.exponential * _LANDMARKS * self.dim**3
         out = np.empty((table.n, width))
         try:
             scheduler.fill(
                 out,
                 _fill,
-                spans(table.n, max(int(1e-3 / seconds), 256)),
+                spans(table.n, max(int(_TASK_SECONDS / seconds), STRIP_ROWS)),
                 lambda rows: (table.take(rows), reduction, then),
                 seconds=seconds * table.n,
                 label="New points",
@@ -213,21 +258,42 @@ class Subspace(Result):
         return f"{self.dim} of {len(self.names)} dimensions, from {runs}"
 
 
-@dataclass(frozen=True)
-class Responder:
-    """From active variables to the means, followed by the deviations if `least_noise` is given."""
+def common_fields(
+    study: Study,
+    features: FourierFeatures | None,
+    pairs: Eigenpairs,
+    dim: int,
+    gradient_method: str,
+    regressor: Regressor | None,
+) -> dict[str, Any]:
+    """Those of `Subspace`."""
+    runs, outputs, training, response = study.runs, study.outputs, None, None
+    reduction = Reduction(runs.domain, features, np.ascontiguousarray(pairs.vectors[:, :dim]))
+    if outputs is not None:
+        kept = replace(runs, gradients=None).sample()
+        active, y = training = Training(reduction(kept.inputs()), kept.outputs())
+        if regressor is not None or runs.n >= _FEWEST_SURFACE_RUNS:
+            surface = Lazy(partial(fit_surface, active, y, regressor))
+            response = Response(surface, outputs.flat, np.array([active.min(0), active.max(0)]))
+    return {
+        "names": list(runs.domain.names),
+        "output_names": outputs and list(outputs.names),
+        "n": runs.n,
+        "left_out": study.left_out,
+        "dim": dim,
+        "eigenvalues": pairs.values,
+        "eigenvectors": pairs.vectors,
+        "gradient_method": gradient_method if runs.gradients is None else None,
+        "_reduction": reduction,
+        "_response": response,
+        "_training": training,
+    }
 
-    surface: Surface
-    least_noise: Floats | float | None
 
-    def __call__(self, active: Floats) -> Floats:
-        mean = self.surface.mean(active)
-        if self.least_noise is None:
-            return mean
-        if not isinstance(self.surface, GaussianProcess):
-            return np.hstack([mean, np.broadcast_to(self.surface.deviation(active), mean.shape)])
-        noise = np.maximum(self.surface.noise, self.least_noise)
-        return np.hstack([mean, np.sqrt(self.surface.variance(active) + noise)])
+def _with_deviation(surface: Surface, least_noise: Floats | float, active: Floats) -> Floats:
+    return np.hstack(
+        np.broadcast_arrays(surface.mean(active), surface.deviation(active, least_noise))
+    )
 
 
 def _fill(
@@ -242,23 +308,48 @@ def _fill(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ActiveSubspace(Subspace):
-    """Of `active_subspace`. The eigenvectors are columns, for the scaled inputs."""
+    """Of `active_subspace`.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray of shape (d,)
+        Of the scaled gradients' covariance, descending.
+    eigenvectors : ndarray of shape (d, d)
+        In columns, as weights on the scaled inputs.
+    activity_scores : ndarray of shape (d,)
+        Each input's part of the first `dim` eigenvalues.
+    eigenvalue_intervals : ndarray of shape (d, 2), or None
+        95% intervals from the bootstrap.
+    subspace_distance : float or None
+        The mean sine of the largest angle to a bootstrap replicate's subspace.
+    """
 
     activity_scores: Floats
-    eigenvalue_intervals: Floats | None  # (d, 2): 95%, from the bootstrap
-    subspace_distance: float | None  # the mean sine of the largest angle to a replicate's subspace
+    eigenvalue_intervals: Floats | None
+    subspace_distance: float | None
 
     def inverse_transform(
         self, active: ArrayLike, n_points: int = 1, *, rng: Seed = None
     ) -> Floats:
         """Inputs, in the user's units, drawn from their law given the active variables.
 
-        Returns (len(active) · n_points, d): the points of the first value, then of the second...
+        Parameters
+        ----------
+        active : array_like of shape (m, dim)
+            Values of the active variables.
+        n_points : int
+            How many points to draw for each.
+        rng : int or numpy.random.Generator, optional
+            The seed of the draws.
+
+        Returns
+        -------
+        ndarray of shape (m · n_points, d)
+            The points of the first value, then of the second, and so on.
         """
         values, n_points = floats("active", active, (0, 1, 2)), integer("n_points", n_points)
-        values = (
-            values if values.ndim == 2 else values.reshape((-1, 1) if self.dim == 1 else (1, -1))
-        )
+        if values.ndim < 2:
+            values = values.reshape((-1, 1) if self.dim == 1 else (1, -1))
         if values.shape[1] != self.dim or not values.size:
             raise ValueError(f"active must have {self.dim} columns; got shape {values.shape}")
         count = len(values) * n_points
@@ -266,9 +357,6 @@ class ActiveSubspace(Subspace):
         directions, generator = self.eigenvectors[:, : self.dim], np.random.default_rng(rng)
         z = slice_points(directions, self._domain, values, n_points, generator)
         return self._domain.unscaled(z)
-
-    def _reduction(self) -> Reduction:
-        return Reduction(self._domain, None, np.ascontiguousarray(self.eigenvectors[:, : self.dim]))
 
     def _title(self) -> str:
         kept = self.eigenvalues[: self.dim].sum() / self.eigenvalues.sum()
@@ -284,17 +372,34 @@ class ActiveSubspace(Subspace):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class NonlinearSubspace(Subspace):
-    """Of `nonlinear_active_subspace`. The eigenvectors are columns of weights on the features.
+    """Of `nonlinear_active_subspace`.
 
-    With "pinv" the eigenvalues are the leading ones of the pseudo-gradients' covariance. With
-    "aligned" each is the share of the remaining squared gradient that its coordinate explains.
+    Attributes
+    ----------
+    eigenvalues : ndarray
+        With "aligned", the share of the remaining squared gradient that each coordinate explains.
+        With "pinv", the leading ones of the pseudo-gradients' covariance.
+    eigenvectors : ndarray of shape (D, len(eigenvalues))
+        In columns, as weights on the features.
+    method : str
+        As it was given.
+    features : FourierFeatures
+        Of the scaled inputs.
+    lengthscale : ndarray of shape (d,), or None
+        As given or tuned; None if the features were given.
+    ridge, monotone : float, bool
+        As given or tuned; None for a method without them.
+    cv_error : float or None
+        The centred `rrmse` on runs that neither the fit nor its tuning saw; None without y.
+    linear_cv_error : float or None
+        The same for the linear active subspace of the same dimension.
     """
 
     method: str
-    features: FourierFeatures  # of the scaled inputs
-    lengthscale: Floats | None  # per input; None if the features were given
+    features: FourierFeatures
+    lengthscale: Floats | None
     ridge: float | None
-    monotone: bool | None  # whether tuning chose coordinates held monotone in y
+    monotone: bool | None
     _validation: Lazy[Validation] | None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -304,21 +409,17 @@ class NonlinearSubspace(Subspace):
 
     @property
     def cv_error(self) -> float | None:
-        """The centred `rrmse` on runs that neither the fit nor its tuning saw; None without y."""
+        """The held-out error, measured when first read unless the model was tuned."""
         return self._validation.get().error if self._validation else None
 
     @property
     def linear_cv_error(self) -> float | None:
-        """The same for the linear active subspace of the same dimension."""
+        """The held-out error of the linear subspace."""
         return self._validation.get().linear_error if self._validation else None
 
     def to_dict(self) -> dict[str, Any]:
         errors = {"cv_error": self.cv_error, "linear_cv_error": self.linear_cv_error}
         return super().to_dict() | {name: plain(error) for name, error in errors.items()}
-
-    def _reduction(self) -> Reduction:
-        directions = np.ascontiguousarray(self.eigenvectors[:, : self.dim])
-        return Reduction(self._domain, self.features, directions)
 
     def _least_noise(self) -> Floats | float:
         """The coordinates were fitted to these runs, so the surface's own noise is too small."""
@@ -331,7 +432,7 @@ class NonlinearSubspace(Subspace):
         if self.cv_error is None or self.linear_cv_error is None or np.isnan(self.cv_error):
             return title
         title += f"\nHeld-out error {self.cv_error:.3g}; linear subspace {self.linear_cv_error:.3g}"
-        beaten = self.cv_error < 0.99 * self.linear_cv_error
+        beaten = self.cv_error < _CLEARLY_LOWER * self.linear_cv_error
         return title if beaten else f"{title}. NAS does not beat the linear AS here: prefer that"
 
     def _columns(self) -> Columns:

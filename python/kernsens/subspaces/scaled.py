@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import STRIP_VALUES, Domain
+from kernsens.subspaces.domain import STRIP_ROWS, STRIP_VALUES, Domain
 
 _TASK_SECONDS = 0.01
 _KEPT_RUNS = 2**16  # of a larger sample, a result keeps this many for its response surface
+
+
+class Work(NamedTuple):
+    """Of a sum over the runs."""
+
+    label: str
+    seconds: float  # per run
+    fewest_runs: int  # in a task
 
 
 @dataclass(frozen=True)
@@ -44,14 +52,19 @@ class ScaledRuns:
         return self.take(np.sort(rows))
 
     def strips(self, size: int | None = None) -> Iterator["ScaledRuns"]:
-        for rows in spans(self.n, size or max(STRIP_VALUES // (self.q * self.domain.d), 256)):
+        for rows in spans(
+            self.n, size or max(STRIP_VALUES // (self.q * self.domain.d), STRIP_ROWS)
+        ):
             checkpoint()
             yield self.take(rows)
 
+    def inputs(self) -> Table:
+        assert self.table is not None
+        return self.table
+
     def points(self) -> Floats:
         """(n, d), scaled."""
-        assert self.table is not None
-        return self.domain.scaled(self.table.by_row())
+        return self.domain.scaled(self.inputs().by_row())
 
     def outputs(self) -> Floats:
         assert self.y is not None
@@ -63,14 +76,17 @@ class ScaledRuns:
         slopes = self.domain.slopes(self.table)[:, None]
         return np.ascontiguousarray(self.gradients * slopes, np.float64)
 
-    def jacobians(self) -> Floats:
-        """The scaled gradients J, times the roots of the metric and the weights: C ∝ Σ JᵀJ."""
-        jacobians = self.scaled_gradients()
+    def weighted(self, values: Floats) -> Floats:
+        """(n, q, ·) values times the roots of the metric and the weights, maybe in place."""
         if self.metric_root is not None:
-            jacobians = self.metric_root @ jacobians
+            values = self.metric_root @ values
         if self.weights is not None:
-            jacobians *= np.sqrt(self.weights)[:, None, None]
-        return jacobians
+            values *= np.sqrt(self.weights)[:, None, None]
+        return values
+
+    def jacobians(self) -> Floats:
+        """The J for which C ∝ Σ JᵀJ."""
+        return self.weighted(self.scaled_gradients())
 
     def activity(self) -> Floats:
         """The diagonal of C."""
@@ -87,24 +103,18 @@ class ScaledRuns:
         return self.n if self.weights is None else float(self.weights.sum())
 
     def mean(
-        self,
-        function: Callable[..., Floats],
-        *arguments: object,
-        seconds: float,
-        least: int,
-        label: str,
-        scheduler: Scheduler,
+        self, work: Work, scheduler: Scheduler, function: Callable[..., Floats], *arguments: object
     ) -> Floats:
-        """Of the sums function(piece, *arguments), over `least` or more runs of `seconds` each."""
-        pieces = spans(self.n, max(int(_TASK_SECONDS / seconds), least))
+        """Of the sums function(piece, *arguments) over pieces of the runs."""
+        pieces = spans(self.n, max(int(_TASK_SECONDS / work.seconds), work.fewest_runs))
         total: list[Floats] = []
         scheduler.each(
             function,
             ((self.take(rows), *arguments) for rows in pieces),
             lambda part: np.add(total[0], part, out=total[0]) if total else total.append(part),
             count=len(pieces),
-            seconds=seconds * self.n,
-            label=label,
+            seconds=work.seconds * self.n,
+            label=work.label,
             blas=True,
         )
         total[0] /= self.total_weight

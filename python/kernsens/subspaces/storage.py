@@ -18,6 +18,7 @@ from kernsens.subspaces.placement import QUANTILE_COUNT
 from kernsens.subspaces.results import (
     ActiveSubspace,
     NonlinearSubspace,
+    Reduction,
     Response,
     Subspace,
     Training,
@@ -112,13 +113,16 @@ def _build(cls: Any, entries: dict[str, Any]) -> ActiveSubspace | NonlinearSubsp
         for field in fields(cls)
         if not field.name.startswith("_") and field.name != "features"
     }
-    values.update(_domain=Domain(**part("domain")), _response=None)
+    features = FourierFeatures(**part("features")) if cls is NonlinearSubspace else None
+    directions = np.ascontiguousarray(entries["eigenvectors"][:, : entries["dim"]])
+    values["_reduction"] = Reduction(Domain(**part("domain")), features, directions)
+    values["_response"] = None
     values["_training"] = Training(**runs) if (runs := part("training")) else None
     if values["output_names"]:
         surface: Lazy[Any] = Lazy.of(GaussianProcess(**part("surface")))
         values["_response"] = Response(surface, **part("response"))
     if cls is NonlinearSubspace:
-        values["features"] = FourierFeatures(**part("features"))
+        values["features"] = features
         values["_validation"] = Lazy.of(Validation(**v)) if (v := part("validation")) else None
     model: ActiveSubspace | NonlinearSubspace = cls(**values)
     centre = model._domain.unscaled(np.zeros((1, len(model.names))))

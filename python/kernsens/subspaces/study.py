@@ -20,6 +20,8 @@ from kernsens.subspaces.scaled import ScaledRuns
 
 
 class Study(NamedTuple):
+    """The checked arguments of a call."""
+
     runs: ScaledRuns
     outputs: Table | None  # for their names and shape
     left_out: Indices
@@ -95,8 +97,8 @@ def _failed_runs(
 def require_gradient_signal(runs: ScaledRuns, total: float) -> None:
     """Given a sum of squares over all the scaled gradients."""
     if not np.isfinite(total):
-        assert runs.gradients is not None
-        refuse_gaps(array_gaps("gradients", runs.gradients, runs.domain.names), DROP_ADVICE)
+        if runs.gradients is not None:
+            refuse_gaps(array_gaps("gradients", runs.gradients, runs.domain.names), DROP_ADVICE)
         raise ValueError("the gradients are so large that their squares overflow; rescale y")
     if total == 0:
         raise ValueError("the gradients are all zero, so no direction is more active than another")

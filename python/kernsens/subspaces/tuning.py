@@ -1,39 +1,45 @@
 """Chooses the length scales and the ridge, and measures the error, on runs kept apart."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import Enum
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from kernsens._base.eigen import Eigenpairs
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import warn
 from kernsens._core import Quantity
-from kernsens.models.gaussian_process import QUICK
+from kernsens.models.gaussian_process import FIT_SECONDS, QUICK, THOROUGH, Effort
 from kernsens.models.surface import Regressor, fit_surface, rrmse
-from kernsens.subspaces.coordinates import (
-    Coordinates,
-    Variant,
-    aligned,
-    coordinate_gradients,
-    pseudo_inverse,
-)
 from kernsens.subspaces.fourier import FourierFeatures
-from kernsens.subspaces.gradients import with_gradients
+from kernsens.subspaces.gradients import GradientMethod
 from kernsens.subspaces.linear import spectrum
+from kernsens.subspaces.methods.base import Method, Problem, Trial, Variant
 from kernsens.subspaces.results import Reduction, Validation
 from kernsens.subspaces.scaled import ScaledRuns
 
-FEWEST_RUNS = 8
-VARIANTS = [Variant(10.0**k, monotone) for k in range(-11, 0, 2) for monotone in (True, False)]
+T = TypeVar("T")
 
+FEWEST_RUNS = 8  # two to report on, and two in each fold
 _TUNING_RUNS = 3000
 _TUNING_FOLDS = 3
-_FOLDING_RISK = 2.0  # how much lower a squared error must be to justify a variant that may fold
 _REPORTED_SHARE = 0.25
 _MOST_REPORTED = 4000
+_FINAL_TOLERANCE, _TUNING_TOLERANCE = 1e-9, 1e-4  # of eigenvectors
+_NORMAL_95 = 1.96
+
+
+class Tuned(Enum):
+    """Which length scales are searched."""
+
+    PER_INPUT = "auto"  # isotropic ones, and ones stretched along the inputs that matter little
+    ISOTROPIC = "isotropic"
 
 
 class Split(NamedTuple):
@@ -50,201 +56,115 @@ class Split(NamedTuple):
         return cls(rows[held:][:_TUNING_RUNS], np.array_split(rows[:held], folds))
 
 
-@dataclass(frozen=True)
-class Fitter:
-    """What stays fixed while the settings are tuned."""
-
-    name: str
-    dim: int
-    gradient_method: str
-    base: FourierFeatures  # at length scales of 1
-
-    def features(self, lengthscale: Floats | None) -> FourierFeatures:
-        if lengthscale is None:
-            return self.base
-        return FourierFeatures(self.base.weights / lengthscale, self.base.bias)
-
-    def fit(
-        self,
-        runs: ScaledRuns,
-        features: FourierFeatures,
-        variants: Sequence[Variant],
-        scheduler: Scheduler,
-        tolerance: float = 1e-9,
-    ) -> list[Coordinates]:
-        """For each variant; "pinv" has one, which it ignores."""
-        if self.name == "pinv":
-            return [pseudo_inverse(runs, features, self.dim, scheduler, tolerance)]
-        return aligned(runs, features, self.dim, variants, scheduler, tolerance)
-
-
-class Setting(NamedTuple):
-    score: float
-    lengthscale: Floats | None
-    variant: Variant
-
-
 class _Fold(NamedTuple):
     training: ScaledRuns  # with gradients
     held_out: ScaledRuns
 
+    def predict(self, reduction: Reduction, regressor: Regressor | None, effort: Effort) -> Floats:
+        active, y = reduction(self.training.inputs()), self.training.outputs()
+        return fit_surface(active, y, regressor, effort).mean(reduction(self.held_out.inputs()))
 
-def tune(
-    method: Fitter,
-    runs: ScaledRuns,
-    lengthscale: Floats | str | None,
-    variants: Sequence[Variant],
-    scheduler: Scheduler,
-) -> Setting:
-    """A compass search on the cross-validated error, over the length scale's size and shape.
-
-    The shapes are isotropic, and stretched along the inputs that matter little.
-    """
-    tasks = [
-        (runs, rows, method.gradient_method)
-        for rows in np.array_split(range(runs.n), _TUNING_FOLDS)
-    ]
-    folds = scheduler.map(
-        _fold,
-        tasks,
-        count=len(tasks),
-        seconds=float(runs.gradients is None),
-        label="Gradients",
-        blas=True,
-    )
-
-    def best_of(scales: Sequence[Floats | None], variants: Sequence[Variant]) -> Setting:
-        errors = scheduler.map(
-            _errors,
-            ((method, fold, scale, variants) for scale in scales for fold in folds),
-            count=len(scales) * len(folds),
-            seconds=1.0,
-            label="Tuning",
-            blas=True,
-        )
-        totals = np.reshape(errors, (len(scales), len(folds), len(variants), -1)).sum(axis=1)
-        scores = totals.prod(axis=2) ** (1 / totals.shape[2])
-        scores *= [1 if variant.monotone else _FOLDING_RISK for variant in variants]
-        i, j = np.unravel_index(scores.argmin(), scores.shape)
-        return Setting(scores[i, j], scales[i], variants[j])
-
-    if not isinstance(lengthscale, str):
-        return best_of([lengthscale], variants)
-    activity = folds[0].training.activity()
-    shapes = [np.ones(runs.domain.d)]
-    if lengthscale == "auto" and runs.domain.d > 1 and activity.any():
-        shapes.append(np.maximum(activity / activity.max(), 1e-6) ** -0.25)
-    # Each shape is sized so that a typical feature turns by the same angle across the inputs.
-    starts = [shape * math.sqrt(runs.domain.variance @ shape**-2.0) for shape in shapes]
-    if method.name == "pinv":  # its useful window is narrow, and a fit is cheap
-        best = best_of([start * 2 ** (k / 2) for start in starts for k in range(-5, 5)], variants)
-        assert best.lengthscale is not None
-        return min(
-            best, best_of([best.lengthscale * 2**k for k in (-0.25, 0.25)], variants), key=_score
-        )
-
-    coarse = sorted({variant.ridge for variant in variants})[::2]
-    best = best_of(starts, [variant for variant in variants if variant.ridge in coarse])
-    for factor in (2.0, 0.5):
-        origin = best
-        for _ in range(5):
-            assert best.lengthscale is not None
-            near = [v for v in variants if 1e-3 < v.ridge / best.variant.ridge < 1e3]
-            moved = best_of([best.lengthscale * factor], near)
-            gained = moved.score < 0.9 * best.score
-            best = min(best, moved, key=_score)
-            if not gained:
-                break
-        if best is not origin:
-            break
-    return best
-
-
-def _score(setting: Setting) -> float:
-    return setting.score
-
-
-def _fold(runs: ScaledRuns, rows: Indices, gradient_method: str) -> _Fold:
-    """Estimated gradients carry y, so they must come from the training runs alone."""
-    training = runs.take(np.delete(np.arange(runs.n), rows))
-    return _Fold(with_gradients(training, gradient_method), runs.take(rows))
-
-
-def _errors(
-    method: Fitter, fold: _Fold, scale: Floats | None, variants: Sequence[Variant]
-) -> Floats:
-    """Per variant: the held-out squared error of y or, without y, of the gradients.
-
-    With several coordinates the first is also judged alone. Otherwise it may be a poor one that
-    the others patch up, and such a surface fails just outside the runs.
-    """
-    features, held_out = method.features(scale), fold.held_out
-    fits = method.fit(fold.training, features, variants, SERIAL, tolerance=1e-4)
-    errors = []
-    for vectors in (fit.eigenvectors[:, :k] for fit in fits for k in sorted({1, method.dim})):
-        if held_out.y is None:
-            sines, residual = (
-                features._evaluate(Quantity.SINES, held_out.points()),
-                held_out.jacobians(),
-            )
-            basis = np.linalg.qr(coordinate_gradients(sines, features, vectors)).Q
+    def squared_error(self, features: FourierFeatures, vectors: Floats) -> float:
+        """On the held-out runs: of y or, without y, of the gradients."""
+        runs = self.held_out
+        if runs.y is None:
+            sines = features._evaluate(Quantity.SINES, runs.points())
+            basis, residual = features._gradient_basis(sines, vectors), runs.jacobians()
             residual -= residual @ basis @ basis.mT
         else:
-            reduction = Reduction(held_out.domain, features, vectors)
-            residual = held_out.y - _predictions(reduction, fold, None, quick=True)
-            if held_out.metric_root is not None:
-                residual = residual @ held_out.metric_root.T
-            if held_out.weights is not None:
-                residual *= np.sqrt(held_out.weights)[:, None]
-        errors.append(np.square(residual).sum())
-    return np.array(errors)
+            predicted = self.predict(Reduction(runs.domain, features, vectors), None, QUICK)
+            residual = runs.weighted((runs.y - predicted)[..., None])
+        return float(np.square(residual).sum())
 
 
-def _predictions(
-    reduction: Reduction, fold: _Fold, regressor: Regressor | None, quick: bool = False
-) -> Floats:
-    training, held_out = fold
-    assert training.table is not None and held_out.table is not None  # noqa: PT018
-    active, y = reduction(training.table), training.outputs()
-    surface = fit_surface(active, y, None, QUICK) if quick else fit_surface(active, y, regressor)
-    return surface.mean(reduction(held_out.table))
+@dataclass(frozen=True)
+class Fitter:
+    """What stays fixed while the settings are tuned."""
+
+    method: Method
+    dim: int
+    gradient_method: GradientMethod
+    unscaled: FourierFeatures  # at length scales of 1
+    regressor: Regressor | None
+
+    def features(self, lengthscale: Floats) -> FourierFeatures:
+        unscaled = self.unscaled
+        return FourierFeatures(unscaled.weights / lengthscale, unscaled.bias, unscaled.amplitude)
+
+    def fit(self, runs: ScaledRuns, chosen: Trial, scheduler: Scheduler = SERIAL) -> Eigenpairs:
+        features = self.features(chosen.lengthscale)
+        problem = Problem(runs, features, self.dim, _FINAL_TOLERANCE, scheduler)
+        return self.method.fit(problem, [chosen.variant])[0]
+
+    def tune(
+        self,
+        runs: ScaledRuns,
+        scales: Floats | Tuned,
+        variants: list[Variant],
+        scheduler: Scheduler,
+    ) -> Trial:
+        """The settings with the least cross-validated error."""
+        tasks = [(runs, rows) for rows in np.array_split(range(runs.n), _TUNING_FOLDS)]
+        folds = _fits(self._fold, tasks, "Gradients", scheduler, dear=runs.gradients is None)
+
+        def best_of(tried: list[Floats], variants: list[Variant]) -> Trial:
+            task = partial(self._errors, variants=variants)
+            errors = _fits(task, list(product(tried, folds)), "Tuning", scheduler)
+            totals = np.reshape(errors, (len(tried), len(folds), len(variants), -1)).sum(axis=1)
+            scores = totals.prod(axis=2) ** (1 / totals.shape[2])
+            scores *= [variant.handicap for variant in variants]
+            i, j = np.unravel_index(scores.argmin(), scores.shape)
+            return Trial(scores[i, j], tried[i], variants[j])
+
+        if not isinstance(scales, Tuned):
+            return best_of([scales], variants)
+        activity, shapes = folds[0].training.activity(), [np.ones(runs.domain.d)]
+        if scales is Tuned.PER_INPUT and runs.domain.d > 1 and activity.any():
+            # Half-way, in logarithms, to the inverse of the gradients' size; at most 32 times.
+            shapes.append(np.maximum(activity / activity.max(), 1e-6) ** -0.25)
+        # Each shape is sized so that a typical feature turns by the same angle across the inputs.
+        starts = [shape * math.sqrt(runs.domain.variance @ shape**-2.0) for shape in shapes]
+        return self.method.search(best_of, starts, variants)
+
+    def validate(
+        self, runs: ScaledRuns, folds: list[Indices], chosen: Trial, scheduler: Scheduler = SERIAL
+    ) -> Validation:
+        tasks = [(runs, rows, chosen) for rows in folds]
+        nonlinear, linear = np.concatenate(_fits(self._both, tasks, "Validation", scheduler), 1)
+        y = runs.outputs()[np.concatenate(folds)]
+        noise = (np.quantile(np.abs(y - nonlinear), 0.95, axis=0) / _NORMAL_95) ** 2
+        if (y == y[0]).all():
+            warn("y is the same in all the held-out runs, so cv_error is NaN")
+            return Validation(math.nan, math.nan, noise)
+        return Validation(rrmse(y, nonlinear), rrmse(y, linear), noise)
+
+    def _fold(self, runs: ScaledRuns, rows: Indices) -> _Fold:
+        """Estimated gradients carry y, so they must come from the training runs alone."""
+        training = runs.take(np.delete(np.arange(runs.n), rows))
+        return _Fold(self.gradient_method.complete(training), runs.take(rows))
+
+    def _errors(self, lengthscale: Floats, fold: _Fold, variants: list[Variant]) -> list[float]:
+        """For each variant. With several coordinates the first is also judged alone.
+
+        It might otherwise be a poor one that the others patch up, and such a surface fails just
+        outside the runs.
+        """
+        features = self.features(lengthscale)
+        problem = Problem(fold.training, features, self.dim, _TUNING_TOLERANCE, SERIAL)
+        fits, sizes = self.method.fit(problem, variants), sorted({1, self.dim})
+        return [fold.squared_error(features, fit.vectors[:, :k]) for fit in fits for k in sizes]
+
+    def _both(self, runs: ScaledRuns, rows: Indices, chosen: Trial) -> list[Floats]:
+        """The held-out predictions of the nonlinear subspace and of the linear one."""
+        fold, features = self._fold(runs, rows), self.features(chosen.lengthscale)
+        nonlinear = self.fit(fold.training, chosen).vectors[:, : self.dim]
+        linear = spectrum(fold.training, self.gradient_method).vectors[:, : self.dim]
+        both = Reduction(runs.domain, features, nonlinear), Reduction(runs.domain, None, linear)
+        return [fold.predict(reduction, self.regressor, THOROUGH) for reduction in both]
 
 
-def validate(
-    method: Fitter,
-    features: FourierFeatures,
-    variant: Variant,
-    runs: ScaledRuns,
-    folds: list[Indices],
-    regressor: Regressor | None,
-    scheduler: Scheduler = SERIAL,
-) -> Validation:
-    tasks = [(method, features, variant, runs, rows, regressor) for rows in folds]
-    parts = scheduler.map(
-        _both, tasks, count=len(tasks), seconds=1.0, label="Validation", blas=True
-    )
-    nonlinear, linear = np.concatenate(parts, axis=1)
-    y = runs.outputs()[np.concatenate(folds)]
-    noise = (np.quantile(np.abs(y - nonlinear), 0.95, axis=0) / 1.96) ** 2
-    if (y == y[0]).all():
-        warn("y is the same in all the held-out runs, so cv_error is NaN")
-        return Validation(math.nan, math.nan, noise)
-    return Validation(rrmse(y, nonlinear), rrmse(y, linear), noise)
-
-
-def _both(
-    method: Fitter,
-    features: FourierFeatures,
-    variant: Variant,
-    runs: ScaledRuns,
-    rows: Indices,
-    regressor: Regressor | None,
-) -> Floats:
-    """The held-out predictions of the nonlinear subspace and of the linear one."""
-    fold = _fold(runs, rows, method.gradient_method)
-    nonlinear = method.fit(fold.training, features, [variant], SERIAL)[0].eigenvectors
-    linear = spectrum(fold.training, method.gradient_method, SERIAL)[1]
-    return np.array([
-        _predictions(Reduction(runs.domain, basis, vectors[:, : method.dim]), fold, regressor)
-        for basis, vectors in ((features, nonlinear), (None, linear))
-    ])  # fmt: skip
+def _fits(
+    fit: Callable[..., T], tasks: list[Any], label: str, scheduler: Scheduler, dear: bool = True
+) -> list[T]:
+    seconds = dear * FIT_SECONDS * len(tasks)
+    return scheduler.map(fit, tasks, count=len(tasks), seconds=seconds, label=label, blas=True)
