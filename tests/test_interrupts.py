@@ -100,6 +100,26 @@ def test_products_in_steps(monkeypatch):
     assert_close(interruptible.product(rows[0], rows[1, :23]), rows[0] @ rows[1, :23])
 
 
+@pytest.mark.parametrize("case", ["covariance", "bootstrap", "rank"])
+def test_wide_matrices_are_worked_on_in_steps(case, monkeypatch):
+    wide = np.random.default_rng(0).standard_normal((60, 40))
+    features = ks.FourierFeatures(wide, wide[:, 0])
+    call, step = {
+        "covariance": (lambda: ks.active_subspace(gradients=wide), "squares"),
+        "bootstrap": (lambda: ks.active_subspace(gradients=wide, bootstrap=2), "product"),
+        "rank": (lambda: features.pseudo_gradients(wide, wide), "call"),
+    }[case]
+
+    def checkpoint():
+        if sys._getframe(1).f_code.co_name == step:
+            interrupt()
+
+    monkeypatch.setattr(interruptible, "_STEP_SECONDS", 1e-9)
+    monkeypatch.setattr(interruptible, "checkpoint", checkpoint)
+    with pytest.raises(KeyboardInterrupt):
+        call()
+
+
 @pytest.mark.process
 def test_a_child_process_reports_errors_and_its_death():
     with pytest.raises(np.linalg.LinAlgError, match="Singular"):

@@ -38,8 +38,7 @@ from kernsens.subspaces.differences import finite_difference
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.linear import active_subspace
 from kernsens.subspaces.nonlinear import nonlinear_active_subspace
-from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace
-from kernsens.subspaces.storage import load
+from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace, load
 
 __version__ = "0.1.0"
 

@@ -25,6 +25,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import kernsens as ks
+from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.types import Data, Floats, Workers
 from kernsens._base.validate import choice
 from kernsens.kernels.columns import Kernels
@@ -59,12 +60,40 @@ def _keeps_its_types(data: Data) -> bool:
     return any(isinstance(cell, str) for cell in cells.flat)
 
 
-@dataclass(repr=False, eq=False)
-class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Keeps the features on which y depends, at a false discovery rate `fdr` or else `fwer`.
+@dataclass(repr=False, eq=False, kw_only=True)
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What all the estimators take.
 
-    `method` is "hsic", or "anova" for the total-order test, which also finds independent features
-    that act only through interactions. A kernel of None is that function's default.
+    Parameters
+    ----------
+    random_state : int, optional
+        The function's `rng`.
+    """
+
+    drop_missing: bool = False
+    failure_codes: FailureCodes = "auto"
+    random_state: int | None = None
+    workers: Workers = None
+
+
+@other_parameters_from(_Estimator, ks.hsic)
+@dataclass(repr=False, eq=False)
+class HSICSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
+    """Keeps the features on which y depends. A kernel of None is the function's default.
+
+    Parameters
+    ----------
+    method : {"hsic", "anova"}
+        "anova" is the total-order test of `hsic_anova`, which also finds independent features that
+        act only through interactions.
+    fdr, fwer : float, optional
+        The false discovery rate or else the family-wise error rate, as in `HSICResult.selected`.
+
+    Attributes
+    ----------
+    result_ : HSICResult or ANOVAResult
+    scores_, pvalues_, support_ : ndarray of shape (d,)
+        R2-HSIC or the total-order indices, their p-values, and which features are kept.
     """
 
     method: str = "hsic"
@@ -75,12 +104,10 @@ class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     output_kernel: Kernels | None = None
     test: str = "spectral"
     permutations: int = 999
-    drop_missing: bool = False
-    failure_codes: FailureCodes = "auto"
-    random_state: int | None = None
-    workers: Workers = None
 
+    @other_parameters_from(ks.hsic)
     def fit(self, X: Data, y: Data) -> Self:
+        """Test each feature; returns the selector."""
         X, y = _checked(self, X, y)
         options = {name: x for name, x in self.get_params(deep=False).items() if x is not None}
         for own in ("method", "fdr", "fwer", "random_state"):
@@ -107,17 +134,25 @@ class HSICSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class _SubspaceRegressor(
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
     MultiOutputMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
+    _Estimator,
 ):
     _function: ClassVar[Callable[..., ks.ActiveSubspace | ks.NonlinearSubspace]]
 
+    bounds: Bounds = None
+    marginals: Marginals = None
+    metric: ArrayLike | None = None
+    gradient_method: str = "surrogate"
+    regressor: Regressor | None = None
+
+    @other_parameters_from(ks.active_subspace)
     def fit(self, X: Data, y: Data, gradients: Data = None) -> Self:
-        """`gradients` must be with respect to this step's X; without them they are estimated."""
+        """Find the subspace and fit its surface; returns the estimator. X is this step's."""
         X, y = _checked(self, X, y, gradients)
         options = self.get_params(deep=False)
         options["rng"] = options.pop("random_state")
@@ -126,12 +161,15 @@ class _SubspaceRegressor(
         self._n_features_out = self.result_.dim
         return self
 
+    @other_parameters_from(ks.ActiveSubspace.transform)
     def transform(self, X: Data) -> Floats:
-        """The active variables."""
+        """The (n, dim) active variables."""
         points = self._points(X)
         return self.result_.transform(points, workers=self.workers)
 
+    @other_parameters_from(ks.ActiveSubspace.predict)
     def predict(self, X: Data, return_std: bool = False) -> Any:
+        """The response surface, shaped like y; with `return_std`, a pair."""
         points = self._points(X)
         return self.result_.predict(points, return_std, workers=self.workers)
 
@@ -140,6 +178,7 @@ class _SubspaceRegressor(
         return validate_data(self, X, reset=False, skip_check_array=_keeps_its_types(X))
 
 
+@other_parameters_from(_Estimator, ks.active_subspace)
 @dataclass(repr=False, eq=False)
 class ActiveSubspaceRegressor(_SubspaceRegressor):
     """`kernsens.active_subspace` as a transformer and a regressor."""
@@ -147,18 +186,9 @@ class ActiveSubspaceRegressor(_SubspaceRegressor):
     _function = ks.active_subspace
 
     dim: int | str = "energy"
-    _: KW_ONLY
-    bounds: Bounds = None
-    marginals: Marginals = None
-    metric: ArrayLike | None = None
-    gradient_method: str = "surrogate"
-    regressor: Regressor | None = None
-    drop_missing: bool = False
-    failure_codes: FailureCodes = "auto"
-    random_state: int | None = None
-    workers: Workers = None
 
 
+@other_parameters_from(_Estimator, ks.nonlinear_active_subspace)
 @dataclass(repr=False, eq=False)
 class NonlinearActiveSubspaceRegressor(_SubspaceRegressor):
     """`kernsens.nonlinear_active_subspace` as a transformer and a regressor."""
@@ -173,12 +203,3 @@ class NonlinearActiveSubspaceRegressor(_SubspaceRegressor):
     ridge: float | str | None = "auto"
     monotone: bool | None = None
     measure: Measure = "gaussian"
-    bounds: Bounds = None
-    marginals: Marginals = None
-    metric: ArrayLike | None = None
-    gradient_method: str = "surrogate"
-    regressor: Regressor | None = None
-    drop_missing: bool = False
-    failure_codes: FailureCodes = "auto"
-    random_state: int | None = None
-    workers: Workers = None

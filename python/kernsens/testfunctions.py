@@ -23,7 +23,17 @@ Values = NDArray[Any]  # real, or complex while a gradient is taken
 
 @dataclass(frozen=True)
 class Model:
-    """A function of independent inputs, each uniform between its bounds."""
+    """A function of independent inputs, each uniform between its bounds.
+
+    Called on (n, d) points, it gives their (n,) values.
+
+    Attributes
+    ----------
+    name, names : str, list of str
+        Of the function, and of its inputs.
+    bounds : (lower, upper)
+        Each of shape (d,).
+    """
 
     name: str
     _formula: Callable[[Values], Values] = field(repr=False)  # of the (d, n) inputs
@@ -35,11 +45,23 @@ class Model:
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
-        """(lower, upper)."""
         lower, upper = np.array(list(self._ranges.values()), dtype=float).T
         return lower, upper
 
     def sample(self, n: int, rng: Seed = None) -> Floats:
+        """Draw points from the inputs' law.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        rng : int or numpy.random.Generator, optional
+            The seed of the draws.
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+        """
         shape = (integer("n", n), len(self._ranges))
         return np.random.default_rng(rng).uniform(*self.bounds, shape)
 
@@ -47,7 +69,17 @@ class Model:
         return self._formula(self._inputs(X))
 
     def gradient(self, X: Data) -> Floats:
-        """(n, d). The complex step Im f(x + ih) / h subtracts nothing, so it is exact."""
+        """By the complex step Im f(x + ih) / h, which subtracts nothing and so is exact.
+
+        Parameters
+        ----------
+        X : array_like or data frame of shape (n, d)
+            The points.
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+        """
         x, step = self._inputs(X).astype(complex), 1e-100
         gradient = np.empty(x.shape[::-1])
         for j, row in enumerate(x):

@@ -51,6 +51,14 @@ def test_a_kernel_that_declares_no_spectral_measure_is_refused(kernel):
         ks.FourierFeatures.sample(2, measure=kernel)
 
 
+def test_weights_that_repeat_an_input_are_refused_in_any_units():
+    weights, ones = np.random.default_rng(0).normal(size=(30, 3)) * [1e-9, 1, 1e9], np.ones((2, 3))
+    assert ks.FourierFeatures(weights, np.ones(30)).pseudo_gradients(ones, ones).shape == (2, 30)
+    weights[:, 2] = 1e9 * weights[:, 0] + weights[:, 1]
+    with pytest.raises(ValueError, match="span all 3 inputs"):
+        ks.FourierFeatures(weights, np.ones(30)).pseudo_gradients(ones, ones)
+
+
 def test_refusals():
     features = ks.FourierFeatures.sample(4, 3, rng=0)
     with pytest.raises(ValueError, match="span all 4 inputs"):

@@ -5,6 +5,8 @@ import pytest
 import scipy.linalg
 
 import kernsens as ks
+from kernsens._base.eigen import eigenpairs_of_rows
+from kernsens.subspaces.methods import METHODS, Method
 from kernsens.testfunctions import log, parabola, piston
 from plain import assert_close
 
@@ -181,3 +183,21 @@ def test_printing_fits_nothing():
     assert "Held-out" not in repr(model) + model._repr_html_()
     assert Counting.fits == 0
     assert f"Held-out error {model.cv_error:.3g}" in repr(model)
+
+
+def test_a_new_method_is_one_object_and_one_line(monkeypatch, tmp_path):
+    class Overlap(Method):
+        matrices = 2
+
+        def most_coordinates(self, features):
+            return len(features.bias)
+
+        def fit(self, problem, variants):
+            Z = problem.features.jacobian(problem.runs.points(), workers=1)
+            return [eigenpairs_of_rows((problem.runs.jacobians() @ Z.mT)[:, 0])]
+
+    monkeypatch.setitem(METHODS, "overlap", Overlap())
+    nas(*runs(parabola, 120), method="overlap", n_features=40).save(tmp_path / "model")
+    model = ks.load(tmp_path / "model")
+    assert (model.method, model.ridge, model.monotone) == ("overlap", None, None)
+    assert held_out_error(model, parabola) < 0.8

@@ -7,7 +7,6 @@ gradients, so that directions along which nothing changes stop counting as dista
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -43,8 +42,7 @@ QUICK = Effort(rank=100, shapes=1, step=0.7)
 FIT_SECONDS = COSTS.blas * _SEARCH_RUNS * THOROUGH.rank**2 * 10  # some ten factors
 
 
-@dataclass(frozen=True, eq=False)
-class GaussianProcess:
+class GaussianProcess(NamedTuple):
     """r landmarks, k inputs, q outputs."""
 
     centre: Floats  # (k,)

@@ -16,12 +16,26 @@ _BATCH_VALUES = 2**22
 def finite_difference(
     function: Callable[[Floats], ArrayLike], X: Data, bounds: Bounds = None, *, step: float = 6e-6
 ) -> Floats:
-    """Second-order gradients, (n, d) or (n, q, d), of a function of (m, d) arrays.
+    """Second-order gradients of a function that can be evaluated anywhere within its bounds.
 
-    The function gets large batches, 2d points per run, and never a point outside the bounds: near
-    them the differences are one-sided and cost one more point. `step` is relative to the width of
-    the bounds or else to the spread of X. The default suits a function that is exact to rounding.
+    Parameters
+    ----------
+    function : callable
+        From (m, d) points to (m,) or (m, q) values. It gets large batches, 2d points per run.
+    X : array_like or data frame of shape (n, d)
+        Where the gradients are wanted.
+    bounds : (lower, upper), optional
+        No point lies outside them: near them the differences are one-sided and cost one more.
+    step : float
+        Relative to the width of the bounds, or else to the spread of X. The default, the cube
+        root of the machine's precision, suits a function that is exact to rounding.
 
+    Returns
+    -------
+    ndarray of shape (n, d) or (n, q, d)
+
+    Examples
+    --------
     >>> finite_difference(lambda x: x[:, 0] * x[:, 1], [[2.0, 3.0]]).round(6)
     array([[3., 2.]])
     """
@@ -35,9 +49,8 @@ def finite_difference(
         width = upper - lower
     else:
         lower, upper, size = np.full(d, -np.inf), np.full(d, np.inf), np.abs(seen).max(axis=0)
-        width = np.where(
-            seen[1] - seen[0] > 1e-9 * size, seen[1] - seen[0], np.where(size, size, 1)
-        )
+        spread = seen[1] - seen[0]  # of a column that hardly varies, its size must do
+        width = np.where(spread > 1e-9 * size, spread, np.where(size, size, 1))
     h = np.maximum(positive("step", step, 0.25) * width, 4 * np.spacing(np.abs(seen).max(axis=0)))
     batches = spans(table.n, max(_BATCH_VALUES // (2 * d * d), 1))
     return np.concatenate([_batch(function, x[rows], h, lower, upper) for rows in batches])

@@ -1,8 +1,7 @@
 """The map from the user's units to scaled inputs: [−1, 1], or a standard normal."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,12 +10,13 @@ from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Mask
 from kernsens._base.validate import floats, listing, refuse_gaps, suggestion
+from kernsens.models.format import QUANTILE_SCORES
 from kernsens.runs.failures import DROP_ADVICE
 from kernsens.runs.frames import in_column_order, is_series, labelled_columns
 from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.rounding import only_last_digits
 from kernsens.runs.table import Table, as_table
-from kernsens.subspaces.placement import QUANTILE_COUNT, needs_sample, placement, quantile_levels
+from kernsens.subspaces.placement import needs_sample, placement, quantile_levels
 
 Bounds: TypeAlias = Sequence[Any] | Floats | None  # (lower, upper)
 
@@ -26,8 +26,7 @@ _TASK_VALUES = 2**20
 _SLACK = 1e-3  # of the width, for points that were rounded on their way to a file
 
 
-@dataclass(frozen=True, eq=False)
-class Domain:
+class Domain(NamedTuple):
     """A scaled input is (t − centre) / scale, where t is x or, if `logarithmic`, its logarithm."""
 
     names: list[str]
@@ -166,7 +165,7 @@ def domain_of(
     bounded = np.array([p.bounded for p in placements])
     if table is None and logarithmic.any():
         raise ValueError("a log law needs X, to carry the gradients over by the chain rule")
-    untabulated = np.full((d, QUANTILE_COUNT), np.nan)
+    untabulated = np.full((d, len(QUANTILE_SCORES)), np.nan)
     bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded, untabulated)
 
     limits = as_bounds(bounds, names, named)
@@ -186,7 +185,7 @@ def domain_of(
     for j, place in enumerate(placements):
         if place.quantiles is not None and scale[j] > 0:
             quantiles[j] = (place.quantiles - centre[j]) / scale[j]
-    domain = replace(bare, centre=centre, scale=scale, quantiles=quantiles)
+    domain = bare._replace(centre=centre, scale=scale, quantiles=quantiles)
     if table is not None:
         bare.scaled(seen)  # refuses what has no logarithm
         box = domain.unscaled(np.array([[-1.0], [1.0]]))

@@ -129,6 +129,9 @@ class FourierFeatures:
     def jacobian(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
         """The features' derivatives Z.
 
+        Parameters
+        ----------
+
         Returns
         -------
         ndarray of shape (n, D, d)

@@ -7,10 +7,8 @@ import scipy
 
 from kernsens._base.types import Floats
 from kernsens._base.validate import choice
+from kernsens.models.format import QUANTILE_SCORES
 from kernsens.runs.laws import family
-
-_SCORES = np.linspace(-4.5, 4.5, 91)  # other laws are tabulated at these normal scores
-QUANTILE_COUNT = len(_SCORES)
 
 
 class Placement(NamedTuple):
@@ -34,7 +32,7 @@ _LOG_FAMILIES = ("loguniform", "reciprocal", "lognorm")
 
 
 def quantile_levels() -> Floats:
-    return scipy.special.ndtr(_SCORES)
+    return scipy.special.ndtr(QUANTILE_SCORES)
 
 
 def needs_sample(law: Any) -> bool:

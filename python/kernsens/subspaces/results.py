@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Any, Literal, NamedTuple, Self, overload
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,15 +14,16 @@ from kernsens._base.costs import COSTS
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.eigen import Eigenpairs
 from kernsens._base.result import Columns, Result, plain
-from kernsens._base.schedule import Scheduler, checkpoint, spans
+from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
-from kernsens._base.validate import floats, integer, refuse_gaps, require_memory
-from kernsens._core import Quantity
+from kernsens._base.validate import choice, floats, integer, refuse_gaps, require_memory
+from kernsens.models.format import SCHEMA, Entries, read, write
 from kernsens.models.gaussian_process import GaussianProcess
 from kernsens.models.surface import Lazy, Regressor, Surface, fit_surface
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import STRIP_ROWS, STRIP_VALUES, Domain
+from kernsens.subspaces.domain import STRIP_ROWS, Domain
 from kernsens.subspaces.fourier import FourierFeatures
+from kernsens.subspaces.parts import Reduction, Response, Training, Validation
 from kernsens.subspaces.slices import slice_points
 from kernsens.subspaces.study import Study
 
@@ -30,54 +31,6 @@ _FEWEST_SURFACE_RUNS = 3
 _TASK_SECONDS = 1e-3
 _LANDMARKS = 10  # of a typical surface, times dim³
 _CLEARLY_LOWER = 0.99  # the ratio of errors below which the nonlinear subspace has won
-
-
-@dataclass(frozen=True)
-class Reduction:
-    """From the user's inputs to the active variables."""
-
-    domain: Domain
-    features: FourierFeatures | None
-    directions: Floats  # (d or D, dim)
-
-    @property
-    def seconds(self) -> float:
-        """Per run."""
-        reading = 2 * COSTS.stream * self.domain.d
-        return reading + (self.features._seconds(Quantity.COSINES) if self.features else 0)
-
-    def __call__(self, table: Table) -> Floats:
-        if self.features is None:
-            return self.domain.projected(table.by_row(), self.directions)
-        out = np.empty((table.n, self.directions.shape[1]))
-        for rows in spans(table.n, max(STRIP_VALUES // len(self.directions), STRIP_ROWS // 4)):
-            checkpoint()
-            z = self.domain.scaled(table.by_row(rows))
-            out[rows] = self.features._evaluate(Quantity.COSINES, z) @ self.directions
-        return out
-
-
-class Training(NamedTuple):
-    """The runs, which only plots need once the surface is fitted."""
-
-    active: Floats
-    y: Floats
-
-
-class Response(NamedTuple):
-    """What prediction needs."""
-
-    surface: Lazy[Surface]
-    flat: bool  # whether y was a vector
-    extent: Floats  # (2, dim): the least and greatest active values of the runs
-
-
-class Validation(NamedTuple):
-    """From runs that neither the fit nor the tuning saw."""
-
-    error: float
-    linear_error: float
-    noise: Floats  # (q,): the variance of a normal law whose 95% interval holds 95% of the errors
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -111,6 +64,8 @@ class Subspace(Result):
     _reduction: Reduction
     _response: Response | None
     _training: Training | None
+
+    _kind: ClassVar[str]  # in a saved file
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds what a saved model does: all that is lazy is computed, and the runs go."""
@@ -200,9 +155,22 @@ class Subspace(Result):
         runs : bool
             Also save the active variables and outputs of the runs, for plots.
         """
-        from kernsens.subspaces.storage import save
+        entries = self._entries()
+        if runs:
+            if self._training is None:
+                raise ValueError(
+                    "there are no runs to save: the model has no y, or came without them"
+                )
+            entries.add("training", *self._training)
+        write(path, entries)
 
-        save(self, path, runs)
+    def _entries(self) -> Entries:
+        entries = Entries({key: getattr(self, key) for key in SCHEMA if key in vars(self)})
+        entries["kernsens_model"] = self._kind
+        self._reduction.add_to(entries)
+        if self.output_names:
+            self._fitted().add_to(entries)
+        return entries
 
     @property
     def _domain(self) -> Domain:
@@ -328,6 +296,8 @@ class ActiveSubspace(Subspace):
     eigenvalue_intervals: Floats | None
     subspace_distance: float | None
 
+    _kind = "linear"
+
     def inverse_transform(
         self, active: ArrayLike, n_points: int = 1, *, rng: Seed = None
     ) -> Floats:
@@ -402,6 +372,8 @@ class NonlinearSubspace(Subspace):
     monotone: bool | None
     _validation: Lazy[Validation] | None
 
+    _kind = "nonlinear"
+
     def __getstate__(self) -> dict[str, Any]:
         if self._validation:
             self._validation.get()
@@ -421,6 +393,12 @@ class NonlinearSubspace(Subspace):
         errors = {"cv_error": self.cv_error, "linear_cv_error": self.linear_cv_error}
         return super().to_dict() | {name: plain(error) for name, error in errors.items()}
 
+    def _entries(self) -> Entries:
+        entries = super()._entries()
+        if self._validation:
+            entries.add("validation", *self._validation.get())
+        return entries
+
     def _least_noise(self) -> Floats | float:
         """The coordinates were fitted to these runs, so the surface's own noise is too small."""
         return self._validation.get().noise if self._validation else 0.0
@@ -437,3 +415,36 @@ class NonlinearSubspace(Subspace):
 
     def _columns(self) -> Columns:
         return {"coordinate": range(1, len(self.eigenvalues) + 1), "eigenvalue": self.eigenvalues}
+
+
+def load(path: str | os.PathLike[str]) -> ActiveSubspace | NonlinearSubspace:
+    """Read a model that `save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file. Nothing in it is executed.
+
+    Returns
+    -------
+    ActiveSubspace or NonlinearSubspace
+    """
+    return read(path, _restored)
+
+
+def _restored(entries: Entries) -> ActiveSubspace | NonlinearSubspace:
+    kinds = {cls._kind: cls for cls in (ActiveSubspace, NonlinearSubspace)}
+    cls = kinds[choice("its kind", entries["kernsens_model"], kinds)]
+    values = {field.name: entries[field.name] for field in fields(cls) if field.name in SCHEMA}
+    values["_reduction"] = reduction = Reduction.read(entries)
+    values["_response"] = Response.read(entries) if entries["output_names"] else None
+    values["_training"] = Training(*entries.group("training")) if entries.has("training") else None
+    if cls is NonlinearSubspace:
+        values["features"] = reduction.features
+        validation = entries.has("validation") and Validation(*entries.group("validation"))
+        values["_validation"] = Lazy.of(validation) if validation else None
+    rows = len(entries["features.bias" if cls is NonlinearSubspace else "names"])
+    if reduction.directions.shape != (rows, entries["dim"]) or not reduction.directions.size:
+        raise ValueError("its eigenvectors don't fit the rest")
+    model: ActiveSubspace | NonlinearSubspace = cls(**values)
+    return model

@@ -21,7 +21,7 @@ from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.gradients import GradientMethod
 from kernsens.subspaces.linear import spectrum
 from kernsens.subspaces.methods.base import Method, Problem, Trial, Variant
-from kernsens.subspaces.results import Reduction, Validation
+from kernsens.subspaces.parts import Reduction, Validation
 from kernsens.subspaces.scaled import ScaledRuns
 
 T = TypeVar("T")
