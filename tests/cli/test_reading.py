@@ -164,6 +164,7 @@ def test_nothing_is_dropped_or_split_silently(kernsens):
     assert_clean(kernsens("screen", "x.csv", "y.csv", "--method", "hsic", "--json"))
     quotes = with_line(10, '0.1,1,1,"big,2', with_line(30, '0.1,1,1,5",2'))
     assert "line 10 has a quote that runs on" in screen(kernsens, quotes).err
+    assert "line 252 has a quote" in screen(kernsens, CLEAN + '0.1,1,1,alu,"2.').err  # cut short
     Path("gaps.csv").write_text(f"0.5,,,,\n{BODY}")
     assert "line 1, column 'x2'" in kernsens("screen", "gaps.csv", "-y", "5").err
     summed = RUNS.set_axis([*(f"r{i}" for i in range(249)), "Mean"]).to_csv()

@@ -3,10 +3,6 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
-from itertools import islice
-
-from kernsens.cli.reading.sheet import Source
 
 SPREADSHEET_ERROR = r"#(?:N/A|NV|NUM!|DIV/0!|VALUE!|REF!|NAME\?|NULL!)"
 # Case counts among labels, where Na is sodium; and a dash may be a level.
@@ -14,7 +10,6 @@ MISSING_LABEL = re.compile(rf"|NA|N/A|n/a|NaN|nan|NULL|null|<NA>|{SPREADSHEET_ER
 MISSING_NUMBER = re.compile(
     rf"{MISSING_LABEL.pattern}|[+-]?(?:nan(?:\(ind\))?|inf|infinity)|none|[-–—*]+|\?", re.I
 )
-_VOTING_CELLS = 2000
 
 # By decimal mark: digits, perhaps in groups of three, and an exponent, perhaps Fortran's.
 _NUMBERS = {
@@ -54,15 +49,3 @@ def is_number(text: str, marks: str = ".,") -> bool:
 
 def is_word(text: str) -> bool:
     return not is_number(text) and not MISSING_NUMBER.fullmatch(text)
-
-
-def decimal_mark(cells: Iterable[str], source: Source) -> str:
-    """The mark under which more cells are numbers."""
-    marked = list(islice((cell for cell in cells if "." in cell or "," in cell), _VOTING_CELLS))
-    votes = sum(is_number(cell, ".") - is_number(cell, ",") for cell in marked)
-    if source.decimal or votes or not any("," in cell and is_number(cell) for cell in marked):
-        return source.decimal or ("," if votes < 0 else ".")
-    if source.likely_decimal:
-        return source.likely_decimal
-    ways = source.option("--decimal ,", "--decimal .")
-    raise ValueError(f"numbers like 1,234 may have a decimal or a thousands comma; give {ways}")

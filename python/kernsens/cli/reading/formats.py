@@ -1,8 +1,9 @@
 """Reads a file by the ending of its name."""
 
 import io
-from collections.abc import Callable
-from pathlib import Path
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import chardet
@@ -13,45 +14,37 @@ import scipy
 from pandas.io.common import get_handle  # type: ignore[import-not-found]
 
 from kernsens._base.validate import listing
-from kernsens.cli.reading.cells import clean
+from kernsens.cli.reading.cells import clean, is_number
 from kernsens.cli.reading.sheet import Sheet, Source, distinct
-from kernsens.cli.reading.text import read_text
-from kernsens.cli.reading.workbook import read_workbook
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_FRAMES: dict[str, Callable[[Path], Any]] = {
-    **dict.fromkeys([".parquet", ".pq"], pd.read_parquet),
-    **dict.fromkeys([".feather", ".arrow"], pd.read_feather),
-    ".dta": pd.read_stata,
-}
-_ARRAYS: dict[str, Callable[[Path], dict[str, Any]]] = {
-    ".npy": lambda path: {"": np.lib.format.open_memmap(path, "r")},
-    ".npz": lambda path: dict(np.lib.npyio.NpzFile(io.BytesIO(path.read_bytes()))),
-    ".mat": lambda path: scipy.io.loadmat(str(path), squeeze_me=True),
-}
-
+from kernsens.cli.reading.text import decimal_mark, read_text
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SAMPLE_BYTES = 2**22  # from which the encoding is told
+_FEWEST_ROWS = 4  # with numbers, in a sheet that is a table rather than a remark
 
 
 def read(source: Source) -> Sheet:
-    path, suffix = source.path, source.path.suffix.lower()
+    path = source.path
     path.stat()  # for the system's own word on a missing file
     try:
-        if path.is_dir() or suffix in _FRAMES:
-            return _from_frame(_FRAMES.get(suffix, pd.read_parquet)(path), source)
-        if suffix in _ARRAYS:
-            return _from_arrays(_ARRAYS[suffix](path), source)
-        if suffix in _WORKBOOKS:
-            return read_workbook(source)
-        # As pandas opens a CSV: unpacked, if it ends like .gz or .zip.
-        with (
-            get_handle(path, "rb", compression="infer", is_text=False) as file,
-            io.BufferedReader(file.handle, _SAMPLE_BYTES) as stream,
-            _decoded(stream, source) as text,
-        ):
-            return read_text(text, source)
+        match ".parquet" if path.is_dir() else path.suffix.lower():
+            case ".parquet" | ".pq":
+                return _from_frame(pd.read_parquet(path), source)
+            case ".feather" | ".arrow":
+                return _from_frame(pd.read_feather(path), source)
+            case ".dta":
+                return _from_frame(pd.read_stata(path), source)
+            case ".npy":
+                return _from_arrays({"": np.lib.format.open_memmap(path, "r")}, source)
+            case ".npz":
+                return _from_arrays(np.lib.npyio.NpzFile(io.BytesIO(path.read_bytes())), source)
+            case ".mat":
+                return _from_arrays(scipy.io.loadmat(str(path), squeeze_me=True), source)
+            case ".xlsx" | ".xlsm":  # only openpyxl tells an error from an empty cell
+                return _from_workbook(source, "openpyxl")
+            case ".xlsb" | ".xls" | ".ods":
+                return _from_workbook(source, "calamine")
+        return _from_text(source)
     except UnicodeError as error:
         way = source.option("--encoding")
         raise ValueError(f"can't read {path}: {error}; name its encoding with {way}") from None
@@ -62,42 +55,60 @@ def read(source: Source) -> Sheet:
         raise ValueError(f"can't read {path}{kind}: {error}") from None
 
 
-def _decoded(stream: io.BufferedReader, source: Source) -> io.TextIOWrapper:
-    found = chardet.detect(stream.peek(), include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES)
-    if not (encoding := source.encoding or found["encoding"]):
-        raise ValueError(f"it is not text but {found['mime_type']}; unpack it, or export it as CSV")
-    return io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding)
+def _from_text(source: Source) -> Sheet:
+    """Opened as pandas opens a CSV: unpacked, if it ends like .gz or .zip."""
+    with get_handle(source.path, "rb", compression="infer", is_text=False) as file:
+        stream = io.BufferedReader(file.handle, _SAMPLE_BYTES)
+        found = chardet.detect(stream.peek(), include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES)
+        if not (encoding := source.encoding or found["encoding"]):
+            raise ValueError(f"it is not text but {found['mime_type']}; unpack it, or export a CSV")
+        with io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding) as text:
+            return read_text(text, source)
 
 
-def _from_arrays(arrays: dict[str, Any], source: Source) -> Sheet:
+def _from_workbook(source: Source, engine: Any) -> Sheet:
+    """One sheet, as the text that it would export."""
+    path, sheets = source.path, [source.sheet] if source.sheet else None
+    book = pd.read_excel(path, sheets, header=None, dtype=object, na_filter=False, engine=engine)
+    numeric = {name: cells.map(str).map(is_number).to_numpy() for name, cells in book.items()}
+    tables = [name for name in book if numeric[name].any(axis=1).sum() >= _FEWEST_ROWS]
+    if len(tables) > 1:
+        ways = source.option(*(f"--sheet {shlex.quote(name)}" for name in tables))
+        raise ValueError(f"it has tables on the sheets {listing(tables)}; choose with {ways}")
+    cells = book[max(book, key=lambda name: numeric[name].sum())]
+    cells = cells.loc[:, (cells != "").any()]
+    if engine == "calamine":  # so an empty row below the first number may be a failed run
+        below = cells.map(pd.api.types.is_float).any(axis=1).cummax()
+        cells.loc[below & (cells == "").all(axis=1)] = "NaN"
+    mark = decimal_mark((clean(c) for c in cells.to_numpy().flat if isinstance(c, str)), source)
+    texts = cells.map(lambda c: clean(c) if isinstance(c, str) else str(c).replace(".", mark))
+    lines = texts.to_csv(sep="\t", header=False, index=False).splitlines()
+    return read_text(lines, replace(source, sep="\t", decimal=mark), "row")
+
+
+def _from_arrays(arrays: Mapping[str, Any], source: Source) -> Sheet:
     """A vector is a column, and a matrix X the columns X1, X2 and so on."""
     arrays = {name: np.asarray(a) for name, a in arrays.items() if not name.startswith("__")}
-    largest = max(arrays.values(), key=np.size)
-    if largest.ndim not in (1, 2):
+    if (largest := max(arrays.values(), key=np.size)).ndim not in (1, 2):
         raise ValueError(f"it holds the shape {largest.shape}, not one row per run")
-    frames, others = [], []
+    frames = {}
     for name, array in arrays.items():
-        if array.ndim > 2 or array.shape[:1] != largest.shape[:1]:
-            others.append(name)
-            continue
-        frame = pd.DataFrame(array.astype(array.dtype.newbyteorder("="), copy=False), copy=False)
-        if not array.dtype.names:
+        if array.ndim <= 2 and array.shape[:1] == largest.shape[:1]:
+            frame = pd.DataFrame(np.asarray(array, array.dtype.newbyteorder("=")), copy=False)
             numbered = [f"{name or source.prefix}{j + 1}" for j in range(frame.shape[1])]
-            frame.columns = [name] if name and len(numbered) == 1 else numbered
-        frames.append(frame)
-    sheet = _from_frame(pd.concat(frames, axis=1), source, any(arrays) or bool(largest.dtype.names))
-    if others:
-        sheet.notes.append(f"passed over {listing(others)} in {source.path}: not one row per run")
+            names = array.dtype.names or ([name] if name and len(numbered) == 1 else numbered)
+            frames[name] = frame.set_axis(list(names), axis=1)
+    named = any(arrays) or bool(largest.dtype.names)
+    sheet = replace(_from_frame(pd.concat(frames.values(), axis=1), source), named=named)
+    if others := listing(name for name in arrays if name not in frames):
+        sheet.notes.append(f"passed over {others} in {source.path}: not one row per run")
     return sheet
 
 
-def _from_frame(frame: pd.DataFrame, source: Source, named: bool = True) -> Sheet:
-    frame = frame.reset_index() if any(frame.index.names) else frame
-    frame.columns = distinct([clean(str(name)) for name in frame.columns])
-    if frame.empty:
+def _from_frame(frame: pd.DataFrame, source: Source) -> Sheet:
+    if (frame := frame.reset_index() if any(frame.index.names) else frame).empty:
         raise ValueError("there are no runs in it")
-    table, lines = pa.Table.from_pandas(frame, preserve_index=False), np.arange(1, len(frame) + 1)
-    if source.skip:
-        lines = np.setdiff1d(lines, list(source.skip))
-        table = table.take(lines - 1)
-    return Sheet(source, table, lines, named=named)
+    frame.columns = distinct([clean(str(name)) for name in frame.columns])
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    rows = np.flatnonzero(~np.isin(np.arange(len(frame)) + 1, list(source.skip)))
+    return Sheet(source, table.take(rows) if source.skip else table, rows + 1)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from kernsens.cli.reading.cells import folded
-from kernsens.cli.reading.column import Column
+from kernsens.cli.reading.sheet import Column
 
 _RUN_NUMBER = re.compile(r"\[?run[ _]?(id|number)\]?")  # which repeats in a table of time steps
 _COUNTER = re.compile(

@@ -10,8 +10,7 @@ import scipy
 from kernsens._base.types import Floats
 from kernsens._base.validate import choice
 from kernsens.cli.reading.cells import folded, without_unit
-from kernsens.cli.reading.column import Column, columns_of
-from kernsens.cli.reading.sheet import Sheet
+from kernsens.cli.reading.sheet import Column, Sheet
 from kernsens.subspaces.placement import LAWS
 
 _HEADINGS = {
@@ -37,7 +36,7 @@ class Bounds:
     """One row for each input or pattern. Without a header, the columns are SALib's."""
 
     def __init__(self, sheet: Sheet) -> None:
-        columns = list(columns_of(sheet).values())
+        columns = list(sheet.columns().values())
         self._columns = _by_heading(columns) if sheet.named else _by_position(columns)
         self.names = self._columns.get("name", columns[0])
 

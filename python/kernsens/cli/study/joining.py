@@ -7,9 +7,8 @@ import numpy as np
 
 from kernsens._base.types import Indices
 from kernsens._base.validate import listing
-from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.reading.header import is_numbering
-from kernsens.cli.reading.sheet import Sheet
+from kernsens.cli.reading.sheet import Column, Sheet
 from kernsens.cli.study.bookkeeping import is_whole
 from kernsens.cli.study.names import Names
 
@@ -57,11 +56,11 @@ def join(inputs: Sheet, outputs: Sheet, ignore: Collection[str]) -> Joined:
 
 def _shared_columns(inputs: Sheet, outputs: Sheet) -> list[tuple[Column, Column]]:
     """Columns that pandas merely numbered are not the same for having the same number."""
-    columns, numbered = columns_of(inputs), is_numbering(outputs.table.column_names)
+    columns, numbered = inputs.columns(), is_numbering(outputs.table.column_names)
     names = Names(columns)
     return [
         (columns[name], twin)
-        for twin in columns_of(outputs).values()
+        for twin in outputs.columns().values()
         if not (numbered and twin.name.isdecimal()) and (name := names.named(twin.name))
     ]
 

@@ -15,7 +15,7 @@ import pandas as pd
 from kernsens._base.types import Floats
 from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import is_number, number
-from kernsens.cli.reading.column import Column, columns_of
+from kernsens.cli.reading.sheet import Column
 from kernsens.cli.study.bookkeeping import hardly_repeats, why_left_out
 from kernsens.cli.study.bounds import HEADINGS, Bounds
 from kernsens.cli.study.joining import join
@@ -38,7 +38,7 @@ class Study(Runs):
         self._second: dict[str, str] = {}  # our names for the second file's columns, by its own
         self.sheet = self.read_runs(options.files[0], options.y + options.x)
         self._bounds = self._read_bounds() if options.bounds else None
-        self.columns = columns_of(self.sheet)
+        self.columns = self.sheet.columns()
         if len(options.files) > 1:
             self._add_outputs()
         self._categorical = set(self.names.find(options.categorical, "--categorical"))
@@ -65,8 +65,8 @@ class Study(Runs):
         for message in joined.notes:
             self.note(message)
         self.sheet, self._run_column = joined.inputs, joined.run_column
-        self.columns = columns_of(joined.inputs)
-        for name, column in columns_of(joined.outputs).items():
+        self.columns = joined.inputs.columns()
+        for name, column in joined.outputs.columns().items():
             self._second[name] = f"y{name}" if name in self.columns else name
             self.columns[self._second[name]] = column
 
@@ -116,8 +116,10 @@ class Study(Runs):
 
     def values(self, name: str) -> Any:
         column = self.columns[name]
-        if name in self._categorical or (self._takes_labels and column.holds_labels):
-            return column.labels(as_written=name in self._categorical)
+        if name in self._categorical:
+            return pd.Series([text or None for text in column.texts], dtype="category")
+        if self._takes_labels and column.holds_labels:
+            return column.labels()
         if not column.words:
             return column.numbers
         if name in self._chosen_outputs:

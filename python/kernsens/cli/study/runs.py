@@ -13,9 +13,8 @@ import pandas as pd
 from kernsens._base.types import Indices
 from kernsens._base.validate import listing
 from kernsens.cli.messages import say
-from kernsens.cli.reading.column import Column, columns_of
 from kernsens.cli.reading.formats import read
-from kernsens.cli.reading.sheet import Sheet, Source
+from kernsens.cli.reading.sheet import Column, Sheet, Source
 from kernsens.cli.study.names import Names
 
 
@@ -93,7 +92,7 @@ class Points(Runs):
     def __init__(self, options: Namespace, expected: Sequence[str]) -> None:
         super().__init__(options, [options.file])
         self.sheet = self.read_runs(options.file, expected)
-        self.columns = columns_of(self.sheet)
+        self.columns = self.sheet.columns()
 
     def complete(self, names: Sequence[str]) -> pd.DataFrame:
         """Those columns at the points that have them all, indexed by line."""
