@@ -1,0 +1,69 @@
+"""What the plots share: colours, rows of inputs, heat maps, and names that stay plain text."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kernsens._base.result import printable
+from kernsens._base.types import Floats, Indices
+from kernsens._base.validate import integer
+
+BLUE, ORANGE, GREY = "#2b6ca3", "#e08a1e", "#8a8f98"
+DEVIATIONS_95 = 1.96  # on either side of a 95% interval
+ROUNDING = 1e-16  # the floor of a log scale, relative to its top
+_LONGEST_NAME = 32
+
+
+class Rows(NamedTuple):
+    shown: Indices  # the inputs that have a row each, from the top
+    rest: Indices  # those that share the last row
+
+    def draw(self, ax: Axes, sizes: Floats, tick: str, offset: float = 0, **bars: Any) -> None:
+        """A bar in each row, and marks of the colour `tick` in the last."""
+        last = len(self.shown) + offset
+        ax.barh(np.arange(len(self.shown)) + offset, sizes[self.shown], **bars)
+        ax.plot(sizes[self.rest], np.full(len(self.rest), last), "|", color=tick, alpha=0.6)
+
+
+def new_axes() -> Axes:
+    import matplotlib.pyplot as plt  # which a caller with an Axes of their own may do without
+
+    return plt.figure(layout="constrained").add_subplot()
+
+
+def largest(sizes: Floats, most: int) -> Indices:
+    return np.argsort(-sizes, kind="stable")[: integer("most", most)]
+
+
+def label_rows(ax: Axes, names: Sequence[str], sizes: Floats, most: int) -> Rows:
+    """A row for each of the largest, and one for the rest."""
+    shown = largest(sizes, most)
+    rest = np.setdiff1d(range(len(names)), shown)
+    labels = [names[j] for j in shown] + [f"{len(rest)} others"] * bool(len(rest))
+    name_ticks(ax.yaxis, range(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.spines[["top", "right"]].set_visible(False)
+    return Rows(shown, rest)
+
+
+def heat_map(
+    ax: Axes, table: Floats, names: list[str], label: str, opacity: Floats | None = None
+) -> None:
+    alpha = None if opacity is None else opacity[:, None] * np.ones(table.shape)
+    top = np.nan_to_num(table).max(initial=1e-12)  # a scale needs some length
+    image = ax.imshow(
+        table, "Blues", aspect="auto", interpolation="nearest", alpha=alpha, vmin=0, vmax=top
+    )
+    ax.figure.colorbar(image, ax=ax, label=label)
+    name_ticks(ax.yaxis, range(len(names)), names)
+
+
+def name_ticks(axis: Any, places: Any, names: Sequence[str], **style: Any) -> None:
+    axis.set_ticks(places, map(short, names), parse_math=False, usetex=False, **style)
+
+
+def short(name: str) -> str:
+    name, half = printable(name), _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"

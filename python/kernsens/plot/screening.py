@@ -1,0 +1,206 @@
+"""Plots of which inputs matter."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kernsens._base.docstrings import other_parameters_from
+from kernsens._base.result import Result
+from kernsens._base.types import Floats
+from kernsens.plot.drawing import (
+    BLUE,
+    DEVIATIONS_95,
+    GREY,
+    ORANGE,
+    ROUNDING,
+    heat_map,
+    label_rows,
+    largest,
+    name_ticks,
+    new_axes,
+)
+from kernsens.runs.table import position
+from kernsens.screening.results import (
+    ANOVAResult,
+    DependenceSpectrum,
+    HSICResult,
+    InteractionResult,
+    Screening,
+    ShapleyResult,
+)
+
+_SHARE = "share of the joint HSIC"
+_MOST_NAMED_OUTPUTS = 12  # along a map's axis
+_LEVEL = 0.05  # over all inputs, above which a spectrum is faded
+
+
+class _Bars(NamedTuple):
+    label: str
+    sizes: Floats
+    errors: Floats | None = None
+    colour: str = BLUE
+
+
+@other_parameters_from(Result.plot)
+def indices(
+    value: HSICResult | ANOVAResult | ShapleyResult,
+    ax: Axes | None = None,
+    *,
+    output: int | str | None = None,
+    most: int = 20,
+) -> Axes:
+    """Bars of the inputs' indices, with 95% intervals for those of HSIC-ANOVA.
+
+    Parameters
+    ----------
+    value : HSICResult, ANOVAResult or ShapleyResult
+        The indices.
+    output : int or str, optional
+        Which output of a `per_output` result, by name or from 0. By default, a map of them all.
+    most : int, default 20
+        How many of the most influential get a row each. The rest share the last row.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if isinstance(value, ANOVAResult):
+        series = [
+            _Bars("total order", value.total_order, value.total_order_stderr),
+            _Bars("first order", value.first_order, value.first_order_stderr, ORANGE),
+        ]
+    elif isinstance(value, HSICResult):
+        series = [_Bars("R2-HSIC", value.r2)]
+    else:
+        series = [_Bars("Shapley effect", value.shapley)]
+    ax, first = ax or new_axes(), series[0]
+    if value.output_names is not None and output is None:
+        shown = largest(np.nan_to_num(first.sizes).max(axis=0), most)
+        heat_map(ax, first.sizes[:, shown].T, [value.names[j] for j in shown], first.label)
+        places = np.linspace(0, len(first.sizes) - 1, _MOST_NAMED_OUTPUTS)
+        named = np.unique(places.round().astype(int))
+        name_ticks(ax.xaxis, named, [value.output_names[o] for o in named], rotation=90)
+        return ax
+
+    of_output = _output_index(value, output)
+    rows, height = label_rows(ax, value.names, first.sizes[of_output], most), 0.8 / len(series)
+    for s, bars in enumerate(series):
+        style = {"height": height, "color": bars.colour, "label": bars.label}
+        if bars.errors is not None:
+            spread = DEVIATIONS_95 * bars.errors[of_output][rows.shown]
+            style |= {"xerr": spread, "error_kw": {"lw": 0.9}}
+        offset = (s - (len(series) - 1) / 2) * height
+        rows.draw(ax, bars.sizes[of_output], bars.colour, offset, **style)
+    ax.axvline(0, color="black", lw=0.6)
+    ax.set_xlabel(_SHARE if len(series) > 1 else first.label)
+    if len(series) > 1:
+        ax.legend(loc="lower right", frameon=False)
+    return ax
+
+
+@other_parameters_from(indices, HSICResult.selected)
+def pvalues(
+    value: HSICResult | ANOVAResult,
+    ax: Axes | None = None,
+    *,
+    output: int | str | None = None,
+    fdr: float | None = None,
+    fwer: float | None = None,
+    most: int = 20,
+) -> Axes:
+    """The p-values that `selected` goes by, with the selected inputs in colour.
+
+    Parameters
+    ----------
+    value : HSICResult or ANOVAResult
+        A result with a test.
+    output : int or str, optional
+        Which output of a `per_output` result, by name or from 0. By default, the first.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    chosen, of_output = value.selected(fdr, fwer=fwer), _output_index(value, output)
+    table = value.total_order_pvalue if isinstance(value, ANOVAResult) else value.pvalue
+    assert table is not None
+    p = np.nan_to_num(table[of_output], nan=1.0)  # of an output that doesn't vary
+    ax = ax or new_axes()
+    rows = label_rows(ax, value.names, -p, most)
+    p, picked = np.maximum(p, ROUNDING), np.isin(value.names, chosen[of_output])
+    places, size = np.full(len(p), len(rows.shown)), 4 if len(rows.rest) else 6
+    places[rows.shown] = range(len(rows.shown))
+    ax.plot(p[picked], places[picked], "o", color=BLUE, ms=size, label="selected")
+    ax.plot(p[~picked], places[~picked], "o", color=GREY, ms=size, label="not selected")
+    ax.set(xscale="log", xlim=(min(p.min(), 1e-3) / 3, 1.5))
+    ax.set_xlabel("p-value" + f" (drawn no lower than {ROUNDING})" * bool(p.min() <= ROUNDING))
+    ax.legend(loc="lower left", frameon=False)
+    return ax
+
+
+@other_parameters_from(indices)
+def interactions(value: InteractionResult, ax: Axes | None = None, *, most: int = 20) -> Axes:
+    """A map of the pairs among the inputs that interact most; bars if the subsets aren't pairs.
+
+    Parameters
+    ----------
+    value : InteractionResult
+        From `hsic_interactions`.
+    most : int, default 20
+        How many inputs the map has, or how many subsets get a bar each.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax = ax or new_axes()
+    if any(len(subset) != 2 for subset in value.subsets):
+        rows = label_rows(ax, [" × ".join(s) for s in value.subsets], value.index, most)
+        rows.draw(ax, value.index, BLUE, color=BLUE)
+        ax.set_xlabel(_SHARE)
+        return ax
+    place = {name: j for j, name in enumerate(value.names)}
+    i, j = np.array([[place[name] for name in pair] for pair in value.subsets]).T
+    table = np.full((len(place), len(place)), np.nan)
+    table[i, j] = table[j, i] = value.index
+    shown = largest(np.nan_to_num(table).max(axis=0), most)
+    names = [value.names[j] for j in shown]
+    heat_map(ax, table[np.ix_(shown, shown)], names, _SHARE)
+    name_ticks(ax.xaxis, range(len(names)), names, rotation=90)
+    return ax
+
+
+@other_parameters_from(indices)
+def dependence_spectrum(
+    value: DependenceSpectrum, ax: Axes | None = None, *, most: int = 20
+) -> Axes:
+    """Each input's shares by mode. Inputs that aren't significant are faded: theirs are noise.
+
+    Parameters
+    ----------
+    value : DependenceSpectrum
+        From `dependence_spectrum`.
+    most : int, default 20
+        How many of the most influential inputs are shown.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax, shown = ax or new_axes(), largest(value.hsic, most)
+    opacity = np.where(value.pvalue[shown] <= _LEVEL / len(value.names), 1.0, 0.15)
+    names = [value.names[j] for j in shown]
+    heat_map(ax, value.share[shown], names, "share of the input's HSIC", opacity)
+    modes = range(value.share.shape[1])
+    shapes = {0: "1\nmonotone", 1: "2\nU"}
+    ax.set_xticks(modes, [shapes.get(j, str(j + 1)) for j in modes])
+    ax.set_xlabel("mode")
+    return ax
+
+
+def _output_index(value: Screening, output: int | str | None) -> Any:
+    """What picks one output's values from a field, which has an axis of outputs if `per_output`."""
+    if value.output_names is None:
+        return slice(None)
+    return position(value.output_names, output or 0, "output")
