@@ -97,56 +97,32 @@ def _screen(parser: argparse.ArgumentParser) -> None:
         default="anova",
         help="anova (default) has total indices; hsic is faster and takes dependent inputs",
     )
-    add(
-        "--above",
-        type=float,
-        metavar="VALUE",
-        help="explain the event that the output exceeds this",
-    )
-    add("--below", type=float, metavar="VALUE", help="or that it falls short of this")
+    add("--above", type=float, metavar="VALUE", help="explain whether the output exceeds this")
+    add("--below", type=float, metavar="VALUE", help="or whether it falls short of this")
     add("--shape", choices=["step", "exponential", "logistic"], default="step", help="of the event")
-    add(
-        "--conditional", action="store_true", help="analyse the dependence within the event instead"
-    )
+    add("--conditional", action="store_true", help="analyse the dependence within the event")
     add("--per-output", action="store_true", help="analyse several outputs one by one, not jointly")
     add("--group", action="append", default=[], metavar="NAME=COLUMNS", help="treat as one input")
     add("--kernel", choices=KERNELS, metavar="NAME", help=f"of the inputs: {', '.join(KERNELS)}")
-    add(
-        "--output-kernel", choices=KERNELS, metavar="NAME", help="of the output (default: gaussian)"
-    )
+    add("--output-kernel", choices=KERNELS, metavar="NAME", help="default: gaussian")
     add("--estimator", choices=["u", "v"], default="u", help="unbiased (default) or V-statistic")
     add("--test", choices=TESTS, default="spectral", help="default: spectral")
     add("--permutations", type=int, default=999, metavar="N", help="default: 999")
     add("--fdr", type=float, metavar="LEVEL", help="the false discovery rate (default: 0.05)")
     add("--fwer", type=float, metavar="LEVEL", help="or the chance of any false discovery")
     add("--block-size", type=int, metavar="N", help="runs per block (default: all, up to 20,000)")
-    add(
-        "--assume-independent",
-        action="store_true",
-        help="keep to anova even if inputs look dependent",
-    )
+    add("--assume-independent", action="store_true", help="keep to anova if inputs look dependent")
     _results(parser)
 
 
 def _reduce(parser: argparse.ArgumentParser) -> None:
     _study(parser)
     add = parser.add_argument_group("analysis").add_argument
-    add(
-        "--gradients",
-        **_COLUMNS,
-        help="the output's derivatives, named after the inputs or in their order",
-    )
-    add(
-        "--gradient-method",
-        choices=GRADIENT_METHODS,
-        default="surrogate",
-        help="to estimate them otherwise",
-    )
+    add("--gradients", **_COLUMNS, help="derivatives, named after the inputs or in their order")
+    add("--gradient-method", choices=GRADIENT_METHODS, default="surrogate", help="to estimate them")
     add("--weights", metavar="COLUMN", help="a weight for each run")
     add("--dim", metavar="N|RULE", help="a number, energy (default), gap or ladle; 1 if nonlinear")
-    add(
-        "--bootstrap", type=int, default=0, metavar="N", help="replicates, for eigenvalue intervals"
-    )
+    add("--bootstrap", type=int, default=0, metavar="N", help="replicates, for intervals")
     add("--nonlinear", action="store_true", help="nonlinear combinations, on Fourier features")
     add("--method", choices=METHODS, help="if nonlinear (default: aligned)")
     add("--n-features", type=int, metavar="N", help="if nonlinear (default: 1000)")
@@ -216,7 +192,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the reading options that follow are for this file alone",
     )
-    parser.set_defaults(reading={})
+    parser.set_defaults(reading={}, categorical=[])
 
 
 def _results(parser: argparse.ArgumentParser) -> None:
@@ -231,11 +207,7 @@ def _running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("running").add_argument
     add("--seed", type=int, default=0, metavar="N", help="default: 0, so that a command repeats")
     add("--workers", type=int, metavar="N", help="threads (default: the cores of this job)")
-    add(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="default: for long work on a terminal",
-    )
+    add("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal, if slow")
 
 
 def _separator(text: str) -> str:

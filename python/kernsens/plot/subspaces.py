@@ -84,7 +84,8 @@ def summary(value: Subspace, ax: Axes | None = None, *, output: int | str = 0) -
 def _curve(ax: Axes, value: Subspace, runs: Training | None, output: int, name: str) -> None:
     if runs:
         ax.plot(runs.active[:, 0], runs.y, ".", color=GREY, ms=4, label="runs")
-    x = np.linspace(*value._fitted().extent[:, 0], _CURVE_POINTS)
+    low, high = value._fitted().extent[:, 0]
+    x = np.linspace(low, high, _CURVE_POINTS)
     responses = value._responder(value._has_deviation())(x[:, None])  # all means, then deviations
     mean, *deviation = responses[:, output :: len(value.output_names or [])].T
     ax.plot(x, mean, color=BLUE, label="surface")

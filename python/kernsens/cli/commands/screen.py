@@ -9,7 +9,8 @@ import kernsens as ks
 from kernsens._base.types import Data
 from kernsens._base.validate import listing, positive
 from kernsens.cli.options import KERNELS
-from kernsens.cli.report.findings import Findings, Plot, check_destinations, deliver
+from kernsens.cli.report.delivery import check_destinations, deliver
+from kernsens.cli.report.findings import Findings, Screening
 from kernsens.cli.study.roles import Study
 
 
@@ -22,8 +23,6 @@ def run(options: Namespace) -> None:
             positive(f"--{flag}", level, 1)
     study = Study(options, takes_labels=True)
     inputs, outputs = study.choose()
-    if not outputs:
-        raise ValueError(f"name the output with -y; the columns are {listing(study.columns, 12)}")
     settings = _settings(study, inputs)
     frame = study.frame(inputs + outputs)
     with study.failure_rule(frame) as rule:
@@ -36,9 +35,7 @@ def run(options: Namespace) -> None:
     deliver(findings(result, outputs, options.fdr, options.fwer), options, study.notes)
 
 
-def _analysis(
-    study: Study, X: Data, y: Data, settings: dict[str, Any]
-) -> ks.ANOVAResult | ks.HSICResult:
+def _analysis(study: Study, X: Data, y: Data, settings: dict[str, Any]) -> Screening:
     options = study.options
     if options.method == "anova" and not options.conditional:
         blocks, check = options.block_size or "auto", not options.assume_independent
@@ -78,63 +75,42 @@ def _settings(study: Study, inputs: list[str]) -> dict[str, Any]:
 
 
 def findings(
-    result: ks.ANOVAResult | ks.HSICResult,
-    outputs: list[str],
-    fdr: float | None = None,
-    fwer: float | None = None,
+    result: Screening, outputs: list[str], fdr: float | None = None, fwer: float | None = None
 ) -> Findings:
-    """Sorted by influence."""
-    anova = isinstance(result, ks.ANOVAResult)
+    """Sorted by influence, output by output."""
     columns, d = result._columns(), len(result.names)
-    sizes, pvalues = (
-        np.reshape(columns[name], (-1, d))
-        for name in (("total_order", "total_order_pvalue") if anova else ("r2", "pvalue"))
-    )
+    anova = isinstance(result, ks.ANOVAResult)
+    sizes = np.reshape(columns["total_order" if anova else "r2"], (-1, d))
+    pvalues = np.reshape(columns["total_order_pvalue" if anova else "pvalue"], (-1, d))
     order = np.lexsort((pvalues, -np.nan_to_num(sizes)))
-    chosen = result.selected(fdr, fwer=fwer)
-    chosen = chosen if result.output_names else [chosen]
-    columns["selected"] = [
-        "yes" if n in names else "no" for names in map(set, chosen) for n in result.names
-    ]
+    selected = result.selected(fdr, fwer=fwer)
+    chosen = [set(names) for names in (selected if result.output_names else [selected])]
+    columns["selected"] = ["yes" if n in names else "no" for names in chosen for n in result.names]
     rows = (order + d * np.arange(len(order))[:, None]).ravel()
     table: Any = {name: [column[row] for row in rows] for name, column in columns.items()}
 
-    control = (
-        f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
-    )
+    rate = f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
     conclusions = []
-    for k, subject in enumerate(result.output_names or [listing(outputs)]):
-        if isinstance(event := result.target, ks.Exceedance):
-            subject = f"whether {subject} is {event.side} {event.threshold:g}"
-        if isinstance(event := getattr(result, "condition", None), ks.Exceedance):
-            subject = f"{subject} where it is {event.side} {event.threshold:g}"
-        if result.n_events is not None:
-            count = np.ravel(result.n_events)[k]
-            subject += f", with {count:,} run{'s' * int(count != 1)} in the event"
+    for k, output in enumerate(result.output_names or [listing(outputs)]):
+        subject = _subject(result, output, k)
         if np.isnan(sizes[k]).all():
-            conclusions.append(
-                f"The indices are undefined (NaN), so nothing can be said of {subject}."
-            )
-            continue
-        ranked = [result.names[j] for j in order[k] if result.names[j] in chosen[k]]
-        verb = "influences" if len(ranked) == 1 else "influence"
-        conclusions.append(
-            f"{len(ranked)} of {d} inputs {verb} {subject} ({control}): {listing(ranked, 20)}."
-            if ranked
-            else f"No input is shown to influence {subject} ({control})."
-        )
-    plots: list[Plot] = [
-        (
-            "Influence of each input"
-            + ", with 95% intervals" * (anova and not result.output_names),
-            lambda plot, ax: plot.indices(result, ax),
-        )
-    ]
-    if not result.output_names:
-        plots.append(
-            (
-                "Evidence for each input",
-                lambda plot, ax: plot.pvalues(result, ax, fdr=fdr, fwer=fwer),
-            )
-        )
-    return Findings(result._title(), table, conclusions, result.to_dict, plots)
+            text = f"The indices are undefined (NaN), so nothing can be said of {subject}."
+        elif ranked := [result.names[j] for j in order[k] if result.names[j] in chosen[k]]:
+            count = f"{len(ranked)} of {d} inputs influence{'s' * (len(ranked) == 1)}"
+            text = f"{count} {subject} ({rate}): {listing(ranked, most=20)}."
+        else:
+            text = f"No input is shown to influence {subject} ({rate})."
+        conclusions.append(text)
+    return Findings(result, result._title(), table, conclusions, result.to_dict)
+
+
+def _subject(result: Screening, output: str, k: int) -> str:
+    """What the inputs may influence: the k-th `output`, or an event of it."""
+    if isinstance(event := result.target, ks.Exceedance):
+        output = f"whether {output} is {event.side} {event.threshold:g}"
+    if isinstance(event := getattr(result, "condition", None), ks.Exceedance):
+        output = f"{output} where it is {event.side} {event.threshold:g}"
+    if result.n_events is None:
+        return output
+    count = np.ravel(result.n_events)[k]
+    return f"{output}, with {count:,} run{'s' * int(count != 1)} in the event"

@@ -14,6 +14,8 @@ _COUNTER = re.compile(
     r"(run|id|index|case|sample|eval|trial|member|reali[sz]ation|iter__|no|nr)"
     r"[ _]?(#|id|no|number)?"
 )
+_IN_SEQUENCE = 0.9  # the share of a counter's steps that are 1, since some runs may be gone
+_FEW_RUNS = 20  # among which even labels may not repeat
 
 
 def why_left_out(column: Column) -> str | None:
@@ -31,7 +33,7 @@ def why_left_out(column: Column) -> str | None:
 
 
 def hardly_repeats(column: Column) -> bool:
-    return 2 * len(set(column.texts)) > max(len(column.cells), 20)
+    return 2 * len(set(column.texts)) > max(len(column.cells), _FEW_RUNS)
 
 
 def is_whole(column: Column) -> bool:
@@ -44,6 +46,6 @@ def _counts_runs(column: Column) -> bool:
     numbers, name = column.numbers[np.isfinite(column.numbers)], folded(column.name)
     if len(numbers) < 3 or not is_whole(column):
         return False
-    if _RUN_NUMBER.fullmatch(name) or (np.diff(numbers) == 1).mean() > 0.9:
+    if _RUN_NUMBER.fullmatch(name) or (np.diff(numbers) == 1).mean() > _IN_SEQUENCE:
         return True
     return bool(_COUNTER.fullmatch(name)) and len(np.unique(numbers)) == len(numbers)

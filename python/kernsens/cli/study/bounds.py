@@ -1,7 +1,6 @@
 """The optional file of the inputs' bounds or laws."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,9 @@ import scipy
 
 from kernsens._base.types import Floats
 from kernsens._base.validate import choice
-from kernsens.cli.reading.cells import folded, without_unit
+from kernsens.cli.reading.cells import without_unit
 from kernsens.cli.reading.sheet import Column, Sheet
+from kernsens.cli.study.names import letters
 from kernsens.subspaces.placement import LAWS
 
 _HEADINGS = {
@@ -42,43 +42,34 @@ class Bounds:
 
     def law(self, row: int, runs: Floats) -> Any:
         """A SciPy distribution, for an input that took the values `runs`."""
-        written = _letters(self._columns["law"].texts[row]) if "law" in self._columns else ""
-        spellings = {_letters(law): law for law in LAWS} | _SALIB_LAWS | {"": "uniform"}
+        columns = self._columns
+        written = letters(columns["law"].texts[row]) if "law" in columns else ""
+        spellings = {letters(law): law for law in LAWS} | _SALIB_LAWS | {"": "uniform"}
         kind = spellings.get(written, written)
         # SALib keeps the parameters of every law where the bounds stand.
-        in_bounds = kind.endswith("uniform") or (
-            written in _SALIB_LAWS and "mean" not in self._columns
-        )
-        keys = ("lower", "upper") if in_bounds else ("mean", "std")
-        a, b = (
-            self._columns[k].only_numbers()[row] if k in self._columns else math.nan for k in keys
-        )
+        bounded, salib = kind.endswith("uniform"), written in _SALIB_LAWS and "mean" not in columns
+        keys = ("lower", "upper") if bounded or salib else ("mean", "std")
+        a, b = (columns[key].only_numbers()[row] if key in columns else math.nan for key in keys)
         try:
             choice("the law", kind, LAWS)
             if not math.isfinite(a + b):
-                raise ValueError(
-                    f"a {kind} law needs numbers in the columns {keys[0]} and {keys[1]}"
-                )
-            return _bounded(kind, a, b, runs) if kind.endswith("uniform") else _normal(kind, a, b)
+                raise ValueError(f"a {kind} law needs numbers in the columns {' and '.join(keys)}")
+            return _bounded(kind, a, b, runs) if bounded else _normal(kind, a, b)
         except ValueError as error:
             raise ValueError(f"{self.names.place(row)}: {error}") from None
 
 
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]", "", folded(text))
-
-
 def _by_heading(columns: list[Column]) -> dict[str, Column]:
     roles = {word: role for role, words in _HEADINGS.items() for word in words}
-    headings = {_letters(without_unit(column.name)): column for column in reversed(columns)}
+    headings = {letters(without_unit(column.name)): column for column in reversed(columns)}
     return {roles[word]: column for word, column in headings.items() if word in roles}
 
 
 def _by_position(columns: list[Column]) -> dict[str, Column]:
     found = dict(zip(_SALIB_COLUMNS, columns, strict=False))
     if "group" in found and "law" not in found:
-        known = {*_SALIB_LAWS, *map(_letters, LAWS)}
-        if known & set(map(_letters, found["group"].texts)):
+        known = {*_SALIB_LAWS, *map(letters, LAWS)}
+        if known & set(map(letters, found["group"].texts)):
             found["law"] = found.pop("group")
     return found
 
@@ -91,10 +82,9 @@ def _bounded(kind: str, lower: float, upper: float, runs: Floats) -> Any:
     lower, upper = near.min(initial=lower), near.max(initial=upper)
     if kind == "log-uniform":
         return scipy.stats.loguniform(lower, upper)
-    width = upper - lower
-    return scipy.stats.uniform(
-        lower, width if lower + width >= upper else np.nextafter(width, np.inf)
-    )
+    if lower + (width := upper - lower) < upper:  # by rounding
+        width = np.nextafter(width, np.inf)
+    return scipy.stats.uniform(lower, width)
 
 
 def _normal(kind: str, mean: float, std: float) -> Any:

@@ -13,6 +13,7 @@ from kernsens.cli.study.bookkeeping import is_whole
 from kernsens.cli.study.names import Names
 
 Keys = list[float | str]  # what identifies each run of a file
+_EXACT_INTEGERS = 2**53  # below which a float holds every digit
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ def join(inputs: Sheet, outputs: Sheet, ignore: Collection[str]) -> Joined:
     for key, twin in shared:
         first, second = _keys(key), _keys(twin)
         if _identify_runs(first, second) and not _only_count_rows(key, first, second):
-            run_column = (
-                key.name if is_whole(key) and twin.name == outputs.table.field(0).name else None
-            )
+            only_joins = is_whole(key) and twin.name == outputs.table.field(0).name
+            run_column = key.name if only_joins else None
             break
     else:
-        run_column, (first, second) = None, _positions(inputs, outputs)
+        first, second = _positions(inputs, outputs)
+        run_column = None
     row_in_second = {value: row for row, value in enumerate(second)}
     first_rows = np.flatnonzero([value in row_in_second for value in first])
     second_rows = np.array([row_in_second[first[row]] for row in first_rows])
@@ -66,9 +67,9 @@ def _shared_columns(inputs: Sheet, outputs: Sheet) -> list[tuple[Column, Column]
 
 
 def _keys(column: Column) -> Keys:
-    """7 and 7.0 are one run. Digits stay text if a float can't hold them all."""
+    """7 and 7.0 are one run. Longer numbers stay text."""
     pairs = zip(column.numbers.tolist(), column.texts, strict=True)
-    return [number if abs(number) < 2**53 else text for number, text in pairs]
+    return [number if abs(number) < _EXACT_INTEGERS else text for number, text in pairs]
 
 
 def _identify_runs(first: Keys, second: Keys) -> bool:

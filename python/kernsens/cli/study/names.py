@@ -1,11 +1,22 @@
 """Finds the columns that the user names."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from kernsens._base.validate import listing, suggestion
 from kernsens.cli.reading.cells import clean, folded, without_unit
+
+
+def many(names: Iterable[object]) -> str:
+    """A longer listing than usual, for the user to choose from."""
+    return listing(names, most=12)
+
+
+def letters(text: str) -> str:
+    """With its digits, in one case: what Lower_Bound and "lower bound" have in common."""
+    return re.sub(r"[\W_]", "", folded(text))
 
 
 class Names:
@@ -40,7 +51,7 @@ class Names:
         found: list[str] = []
         for key in keys:
             if not (matches := self.matching(key)):
-                hint = suggestion(key, self.names) or f"; the columns are {listing(self.names, 12)}"
+                hint = suggestion(key, self.names) or f"; the columns are {many(self.names)}"
                 raise ValueError(f"{flag} {key!r} matches no column{hint}")
             found += matches
         return list(dict.fromkeys(found))

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,17 @@ from kernsens.cli.reading.sheet import Column
 from kernsens.cli.study.bookkeeping import hardly_repeats, why_left_out
 from kernsens.cli.study.bounds import HEADINGS, Bounds
 from kernsens.cli.study.joining import join
-from kernsens.cli.study.names import Names
+from kernsens.cli.study.names import Names, many
 from kernsens.cli.study.runs import Runs
 from kernsens.runs.failures import DROP_ADVICE
 
-_FAILURE_WORD = -sys.float_info.max
+_FAILURE_WORD = -sys.float_info.max  # stands for any word among the --failure-codes
 _MOST_FAILURE_WORDS = 3  # that a message offers as codes
+
+
+class Roles(NamedTuple):
+    inputs: list[str]
+    outputs: list[str]
 
 
 class Study(Runs):
@@ -70,8 +75,8 @@ class Study(Runs):
             self._second[name] = f"y{name}" if name in self.columns else name
             self.columns[self._second[name]] = column
 
-    def choose(self, taken: Sequence[str] = ()) -> tuple[list[str], list[str]]:
-        """The names of the inputs and of the outputs, leaving out the columns `taken`."""
+    def choose(self, taken: Sequence[str] = (), needs_output: bool = True) -> Roles:
+        """The columns `taken` have another role."""
         options = self.options
         ignored = {*self.names.find(options.ignore, "--ignore"), *taken}
         outputs = self._chosen_outputs = self._outputs(ignored)
@@ -80,14 +85,16 @@ class Study(Runs):
         inputs = self._usable(inputs, {*map(self.names.named, options.x), *self._categorical})
         if not inputs:
             raise ValueError("no column is left to be an input")
+        if needs_output and not outputs:
+            raise ValueError(f"name the output with -y; the columns are {many(self.columns)}")
         position = {name: j for j, name in enumerate(self.columns)}
         first_output = min(map(position.__getitem__, outputs), default=len(position))
         if not options.x and (later := [name for name in inputs if position[name] > first_output]):
             self.note(
-                f"taken as inputs, though they stand after the output: {listing(later, 12)}; "
+                f"taken as inputs, though they stand after the output: {many(later)}; "
                 "--ignore any that are results, or name the inputs with -x"
             )
-        return inputs, outputs
+        return Roles(inputs, outputs)
 
     def _outputs(self, ignored: Collection[str]) -> list[str]:
         """With a second file, -y looks there first, and its numbers count the outputs alone."""
@@ -148,10 +155,8 @@ class Study(Runs):
         if any(frame[name].dtype == "category" for name in self._chosen_outputs):
             codes += words
         try:
-            yield {
-                "drop_missing": self.options.drop_missing,
-                "failure_codes": codes if given else "auto",
-            }
+            failure_codes = codes if given else "auto"
+            yield {"drop_missing": self.options.drop_missing, "failure_codes": failure_codes}
         except ValueError as error:
             if DROP_ADVICE in str(error):
                 self.refuse_gaps(frame)
@@ -167,8 +172,6 @@ class Study(Runs):
             for row, key in enumerate(self._bounds.names.texts)
             for name in self.names.find([key], f"{self._bounds.names.place(row)}: the name")
         }
-        if absent := [name for name in inputs if name not in rows]:
-            self.note(
-                f"{path} doesn't list {listing(absent, 12)}, so the sample stands for their laws"
-            )
+        if absent := many(name for name in inputs if name not in rows):
+            self.note(f"{path} doesn't list {absent}, so the sample stands for their laws")
         return {n: self._bounds.law(rows[n], self.columns[n].numbers) for n in inputs if n in rows}

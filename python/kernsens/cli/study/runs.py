@@ -44,11 +44,8 @@ class Runs:
         return sheet
 
     def read_runs(self, path: Path, expected: Sequence[str], prefix: str = "x") -> Sheet:
-        shared, verbatim = (
-            self.options.reading.get(None, {}),
-            getattr(self.options, "categorical", []),
-        )
-        return self.read(path, expected, prefix=prefix, verbatim=bool(verbatim), **shared)
+        shared, verbatim = self.options.reading.get(None, {}), bool(self.options.categorical)
+        return self.read(path, expected, prefix=prefix, verbatim=verbatim, **shared)
 
     @cached_property
     def names(self) -> Names:
@@ -82,7 +79,7 @@ class Runs:
             sheet, whose = self.sheet, f" for {of_output}" * bool(of_output)
             self.note(
                 f"dropped {len(rows)} of {len(sheet.lines)} runs{whose}: "
-                f"{sheet.unit} {listing(sheet.lines[rows], 20)} of {sheet.source.path}"
+                f"{sheet.unit} {listing(sheet.lines[rows], most=20)} of {sheet.source.path}"
             )
 
 
