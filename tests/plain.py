@@ -126,7 +126,10 @@ def anova(ks_, L, estimator="u"):
     ones = 1 + np.array(ks_)
     joint = hsic(ones.prod(axis=0), L, estimator)
     first = [hsic(k, L, estimator) for k in ks_]
-    rest = [hsic(np.delete(ones, i, axis=0).prod(axis=0), L, estimator) for i in range(len(ks_))]
+    unit = np.ones_like(ones[:1])
+    before = np.concatenate([unit, ones[:-1]]).cumprod(axis=0)
+    after = np.concatenate([unit, ones[:0:-1]]).cumprod(axis=0)[::-1]
+    rest = [hsic(without, L, estimator) for without in before * after]
     return np.array(first) / joint, 1 - np.array(rest) / joint, joint
 
 

@@ -101,9 +101,8 @@ def test_routes_agree_on_a_large_sample():
 def test_extreme_bandwidths(family, bandwidth, estimator):
     X, y = sample(700)
     kernel = family(bandwidth=bandwidth)
-    result = ks.hsic(
-        X, y, kernel=kernel, output_kernel=kernel, algorithm="factored", estimator=estimator
-    )
+    options = {"algorithm": "factored", "estimator": estimator, "test": None}
+    result = ks.hsic(X, y, kernel=kernel, output_kernel=kernel, **options)
     assert_close([result.hsic, result.r2], expected(result, X, y))
 
 
@@ -169,13 +168,15 @@ def test_conditional_equals_the_definition(n, kernel, shape):
     result = ks.hsic(X, y, kernel=kernel, condition=event)
     assert result.estimator == "v"
     p = event(y) / event(y).sum()
-    centring = np.eye(n) - p
+
+    def centred(K):
+        return K - p @ K - (K @ p)[:, None] + p @ K @ p
 
     def product(K, L):
-        return p @ ((centring @ K @ centring.T) * (centring @ L @ centring.T)) @ p
+        return p @ (K * L) @ p
 
-    L = plain.product_matrix(result.output_kernels, y)
-    Ks = [plain.product_matrix([k], x) for k, x in zip(result.kernels, X.T, strict=True)]
+    L = centred(plain.product_matrix(result.output_kernels, y))
+    Ks = [centred(plain.product_matrix([k], x)) for k, x in zip(result.kernels, X.T, strict=True)]
     assert_close(result.hsic, [product(K, L) for K in Ks])
     assert_close(result.r2, [product(K, L) / (product(K, K) * product(L, L)) ** 0.5 for K in Ks])
     assert result.pvalue[0] < 0.01
