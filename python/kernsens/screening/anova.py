@@ -108,6 +108,8 @@ def _analyse(
     blocks: Blocks, outputs: Variables, test: Test | None, stderr: bool, scheduler: Scheduler
 ) -> PartResult:
     d, needs = blocks.inputs.count, test.needs if test else Needs()
+    if stderr:
+        needs = needs._replace(spectra=True)
     output_kernels: dict[int, list[Kernel]] = {}
     terms = np.empty((outputs.count, 2 * d + 1))
     pvalues, errors = np.empty((2, outputs.count, 2 * d))
