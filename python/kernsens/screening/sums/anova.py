@@ -27,7 +27,7 @@ JOINT = -1  # its place among the terms
 
 # With m runs in the pilot a standard error is itself off by about 0.7/√m. They cost m², so
 # m ∝ √n keeps the time linear.
-_FEWEST_PILOT_RUNS, _MOST_PILOT_RUNS, _PILOT_RUNS_PER_ROOT = 80, 400, 4
+_FEWEST_PILOT_RUNS, _MOST_PILOT_RUNS, _PILOT_RUNS_PER_ROOT = 80, 400, 3
 
 
 class Pilot(NamedTuple):
