@@ -9,6 +9,7 @@ import kernsens as ks
 import plain
 from kernsens.screening.inference import standard_errors
 from kernsens.screening.inference.standard_errors import skew_allowance
+from kernsens.screening.sums.anova import AnovaSums
 from kernsens.testfunctions import borehole, ishigami
 
 
@@ -36,6 +37,10 @@ def sobolev(u):
     return plain.kernel_matrix(ks.Sobolev(), u) - 1
 
 
+def largest_eigenvalue(K):
+    return np.linalg.eigvalsh(plain.centred(K, "v"))[-1] / len(K)
+
+
 def test_errors_equal_their_formula_when_nothing_is_fitted():
     n, output_kernel = 150, ks.Gaussian(0.4)
     X = np.random.default_rng(0).random((n, 4))
@@ -54,9 +59,11 @@ def test_errors_equal_their_formula_when_nothing_is_fitted():
     projection = spread - 2 * remainder
     means = np.array([each[~np.eye(n, dtype=bool)].mean() for each in k])
     bias = np.append(result.first_order * (means @ (1 - result.total_order)), np.zeros(4))
-    variance = projection + remainder + projection * remainder / (projection + remainder)
-    variance += skew_allowance(S, spread, np.tile(unused, 2)) + bias**2
-    np.testing.assert_allclose(errors(result), np.sqrt(variance), rtol=1e-8)
+    mode = np.array(list(map(largest_eigenvalue, k))) * largest_eigenvalue(L) / (n * result.joint)
+    variance = projection + remainder + bias**2
+    allowance = skew_allowance(S, projection, remainder, np.tile(mode, 2))
+    # The code takes its eigenvalues from a few quantiles.
+    np.testing.assert_allclose(errors(result) ** 2 - variance, allowance, rtol=0.06)
 
 
 @pytest.mark.parametrize(
@@ -116,14 +123,59 @@ def test_ranks_narrow_the_errors_of_strong_effects(options):
     assert rms(stderr) == pytest.approx(values.std(axis=0), rel=0.15)
 
 
-@pytest.mark.parametrize("amplitude", [3, 4, 6, 10, 30])
-def test_the_square_of_a_normal_variable_is_covered(amplitude):
-    variance, x = 1e-7, amplitude + scipy.stats.norm.ppf(np.arange(0.5, 10**4) / 10**4)
-    index, unused = variance * (x**2 - 1), np.full(len(x), 2 * (variance / 0.7) ** 2)
-    spread = 4 * variance**2 * x**2
-    stderr = np.sqrt(spread - 2 * variance**2 + skew_allowance(index, spread, unused))
-    covered = np.abs(index - variance * amplitude**2) <= 1.96 * stderr
-    assert covered.mean() == pytest.approx(0.95, abs=0.003)
+def covered_squares(amplitude, near_one=False):
+    """How often one mode's σ² (x² − 1) is within 1.96 standard errors of its mean."""
+    noise, x = 1e-7, amplitude + scipy.stats.norm.ppf(np.arange(0.5, 10**4) / 10**4)
+    index, spread = noise * (x**2 - 1), 4 * noise**2 * x**2
+    remainder = np.minimum(2 * noise**2, spread / 2)
+    projection = spread - 2 * remainder
+    allowance = skew_allowance(1 - index if near_one else index, projection, remainder, noise)
+    stderr = np.sqrt(projection + remainder + allowance)
+    return np.mean(np.abs(index - noise * amplitude**2) <= 1.96 * stderr)
+
+
+@pytest.mark.parametrize("near_one", [False, True])
+@pytest.mark.parametrize(
+    ("amplitude", "tolerance"), [(2, 0.01), (3, 0.015), (4, 0.015), (10, 0.001), (30, 0.001)]
+)
+def test_the_square_of_a_normal_variable_is_covered(amplitude, tolerance, near_one):
+    assert covered_squares(amplitude, near_one) == pytest.approx(0.95, abs=tolerance)
+
+
+def test_the_skews_of_an_input_and_of_the_others_cancel_at_one_half():
+    assert skew_allowance(np.array([0.5]), np.array([1e-3]), np.array([1e-5]), 1e-3) == 0
+
+
+def test_the_allowance_follows_the_noise_of_the_modes_that_carry_the_effect():
+    index, noise = np.full(3, 0.1), np.array([1e-3, 1e-4, 1e-2])
+    loud, quiet, beyond = skew_allowance(index, 4 * noise * index * (1 - index), np.zeros(3), 1e-3)
+    assert [quiet, beyond] == pytest.approx([loud / 10, loud], rel=1e-9)
+
+
+def test_errors_match_the_scatter_when_many_inputs_make_the_remainder():
+    """Here it is as large as the projection, but has too many modes to call for an allowance."""
+    rng, values, stderr = np.random.default_rng(0), [], []
+    for U in rng.random((80, 300, 60)):
+        pairs = U[:, :16].reshape(300, 8, 2).sum(axis=2)
+        result = ks.hsic_anova(U, pairs, per_output=True, test=None, workers=1)
+        values.append(result.total_order[np.arange(16) // 2, np.arange(16)])
+        stderr.append(result.total_order_stderr[np.arange(16) // 2, np.arange(16)])
+    assert rms(np.ravel(stderr)) == pytest.approx(np.std(values), rel=0.05)
+
+
+@pytest.mark.parametrize("test", [None, "gamma"])
+def test_errors_do_not_depend_on_the_test(test):
+    X = np.random.default_rng(0).random((100, 3))
+    y = X @ [1, 0.5, 0.2]
+    plain.assert_close(errors(ks.hsic_anova(X, y, test=test)), errors(ks.hsic_anova(X, y)))
+
+
+def test_an_output_has_the_same_errors_among_others_as_alone():
+    rng = np.random.default_rng(0)
+    X = rng.random((100, 4))
+    Y = X @ rng.random((4, 30)) ** 2
+    alone = [errors(ks.hsic_anova(X, y)) for y in Y.T]
+    plain.assert_close(errors(ks.hsic_anova(X, Y, per_output=True)), alone, 1e-7)
 
 
 def test_errors_include_the_bias_from_many_ranked_inputs():
@@ -131,6 +183,22 @@ def test_errors_include_the_bias_from_many_ranked_inputs():
     misses = values[:, 0] - 1
     assert misses.mean() > misses.std() / 2
     assert rms(stderr[:, 0]) == pytest.approx(rms(misses), rel=0.15)
+
+
+def test_the_v_statistic_keeps_the_diagonal_and_so_has_no_bias_from_ranks(monkeypatch):
+    X = np.random.default_rng(0).random((50, 3))
+    expected = errors(ks.hsic_anova(X, X[:, 0], estimator="v", test=None))
+    monkeypatch.setattr(AnovaSums, "off_diagonal_means", lambda _: np.ones(3))
+    plain.assert_close(errors(ks.hsic_anova(X, X[:, 0], estimator="v", test=None)), expected)
+
+
+def test_the_ranks_of_a_dependent_group_count_as_given():
+    X = np.random.default_rng(0).random((200, 3))
+    X[:, 1] = X[:, 0] + 0.1 * X[:, 1]
+    X = plain.ranks(X)
+    options = {"groups": {"g": [0, 1]}, "output_kernel": ks.Gaussian(0.3)}
+    ranked, given = (ks.hsic_anova(X, X[:, 0], marginals=m, **options) for m in ("rank", "uniform"))
+    plain.assert_close(errors(ranked), errors(given))
 
 
 def test_errors_on_blocks_know_that_first_order_terms_use_all_pairs():

@@ -5,12 +5,11 @@ fixed, that is twice a run's mean over its pairs, which the tiles give. But a ru
 ranks above its own, and moves the bandwidth. Those parts need the slope of every sum in every run's
 value. They vary smoothly, so a few runs and the leading inputs are enough to find them.
 
-Arrays of pairs are (..., run, partner). Terms are in the order of sums/anova.py.
+Arrays of pairs are (..., run, partner). Terms are the leading inputs', ordered as in sums/anova.py.
 """
 
 import math
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
@@ -20,144 +19,129 @@ from kernsens.kernels import Kernel
 from kernsens.kernels.bandwidths import Rule
 from kernsens.kernels.base import Takes
 from kernsens.matrices.described import Matrices
-from kernsens.screening.inputs.samples import ColumnSample, Sample
-from kernsens.screening.inputs.variables import Law
-from kernsens.screening.sums.anova import Pilot
-from kernsens.screening.sums.blocks import Blocks
+from kernsens.screening.inputs.samples import ColumnSample
+from kernsens.screening.inputs.variables import Law, Variables
+from kernsens.screening.sums.anova import JOINT, AnovaSums
 
-# An input's ranks change a variance by a fraction of the order of its total index.
-_LEAST_INDEX, _MOST_INPUTS = 0.05, 6
+_LEAST_INDEX = 0.05  # an input's ranks change a variance by a fraction of the order of its total
+_MOST_INPUTS = 6  # the time grows with their square
 _STEP = 1e-6  # of a central difference, in standardised units
 _WINDOW = 0.4  # of log distances around the median, in which to count their density
-_BATCH_PAIRS = 2**16  # of outputs that are handled together
+_BATCH_PAIRS = 2**15  # of outputs that are handled together, so that they stay in the cache
 
 
-def variance_ratios(pilot: Pilot, blocks: Blocks, outputs: list[Sample], index: Floats) -> Floats:
+def variance_ratios(sums: AnovaSums, index: Floats) -> Floats:
     """(outputs, indices): the variance of the whole influence over that with fixed kernels."""
-    d, ratios = blocks.inputs.count, np.ones(index.shape)
-    kernels = [
-        sample.kernel if isinstance(sample, ColumnSample) else None
-        for sample in outputs
-        for _ in range(sample.count)
-    ]
-    alike: dict[tuple[tuple[int, ...], Kernel | None], list[int]] = {}
-    for o, totals in enumerate(index[:, d:]):
-        if leading := _leading(totals, blocks):
-            alike.setdefault((leading, kernels[o]), []).append(o)
-    for (leading, kernel), members in alike.items():
-        product = _Product(pilot.inputs, blocks, leading)
-        terms = [*leading, *(d + v for v in leading), 2 * d]
-        for some in spans(len(members), max(_BATCH_PAIRS // pilot.inputs.n**2, 1)):
-            which = members[some]
-            influence = pilot.influence[which]
-            fixed = _variance(influence, index[which])
-            chosen = pilot.outputs if kernel is None else pilot.outputs.layers_of(which)
-            influence[:, terms] += product.influence(chosen, kernel)
-            whole = _variance(influence, index[which])
-            ratios[which] = np.divide(whole, fixed, out=np.ones_like(fixed), where=fixed > 0)
+    pilot, d, ratios = sums.spread.pilot, sums.blocks.inputs.count, np.ones(index.shape)
+    for (leading, kernel), outputs in _alike_outputs(sums, index[:, d:]).items():
+        product = _Product(pilot.inputs, sums.blocks.inputs, leading)
+        indices = [*leading, *(d + v for v in leading)]
+        for batch in spans(len(outputs), max(_BATCH_PAIRS // pilot.inputs.n**2, 1)):
+            which, rows = outputs[batch], np.array(outputs[batch])[:, None]
+            matrices = pilot.outputs if kernel is None else pilot.outputs.layers_of(which)
+            fixed = pilot.influence[rows, [*indices, JOINT]]
+            whole = fixed + product.influence(matrices, kernel)
+            ratios[rows, indices] = _variance_ratio(whole, fixed, index[rows, indices])
     return ratios
 
 
-def _leading(totals: Floats, blocks: Blocks) -> tuple[int, ...]:
-    """Not dependent groups, whose columns' kernels don't multiply to a zero-mean one."""
-    largest = np.argsort(-totals)[:_MOST_INPUTS]
-    chosen = largest[totals[largest] >= _LEAST_INDEX].tolist()
-    return tuple(sorted(set(chosen) - set(blocks.dependent_groups)))
+def _alike_outputs(
+    sums: AnovaSums, totals: Floats
+) -> dict[tuple[tuple[int, ...], Kernel | None], list[int]]:
+    """By their leading inputs and their kernel, which is None for several columns."""
+    kernels = [
+        y.kernel if isinstance(y, ColumnSample) else None
+        for y in sums.outputs
+        for _ in range(y.count)
+    ]
+    eligible = totals >= _LEAST_INDEX
+    eligible[:, sums.blocks.dependent_groups] = False  # their columns don't multiply to zero mean
+    alike: dict[tuple[tuple[int, ...], Kernel | None], list[int]] = {}
+    for o, largest in enumerate(np.argsort(-totals)[:, :_MOST_INPUTS].tolist()):
+        if leading := tuple(sorted(v for v in largest if eligible[o, v])):
+            alike.setdefault((leading, kernels[o]), []).append(o)
+    return alike
 
 
-def _variance(influence: Floats, index: Floats) -> Floats:
-    """Of each term less its index times the joint."""
-    variance: Floats = (influence[:, :-1] - index[..., None] * influence[:, -1:]).var(axis=2)
-    return variance
+def _variance_ratio(whole: Floats, fixed: Floats, index: Floats) -> Floats:
+    """Of the influence on each term less its index times that on the joint."""
+    both = np.array([whole, fixed])
+    above, below = (both[:, :, :JOINT] - index[..., None] * both[:, :, JOINT:]).var(axis=-1)
+    return np.asarray(np.divide(above, below, out=np.ones_like(below), where=below > 0))
 
 
 class _Product:
-    """P = Π (1 + k) over the columns of some inputs, on the pilot's runs."""
+    """P = Π (1 + k) over the columns of the leading inputs, on the pilot's runs."""
 
-    def __init__(self, inputs: Matrices, blocks: Blocks, leading: Sequence[int]) -> None:
-        members = [blocks.inputs.members[v] for v in leading]
-        owners = np.repeat(np.arange(len(leading)), [len(columns) for columns in members])
-        ranked = np.array([blocks.inputs.laws[j] is Law.RANK for j in chain(*members)])
-        columns = inputs.layers_of(leading)
-        factors, self._log_slopes = _with_slopes(columns)
+    def __init__(self, kernels: Matrices, inputs: Variables, leading: Sequence[int]) -> None:
+        owners = [place for place, v in enumerate(leading) for _ in inputs.members[v]]
+        ranked = [[inputs.laws[j] is Law.RANK] for v in leading for j in inputs.members[v]]
+        columns, count, n = kernels.layers_of(leading), len(leading), kernels.n
+        self._owns = np.equal.outer(owners, range(count))  # (columns, inputs)
+        self._shifts = _rank_shifts(columns.values * ranked)
+
+        factors = columns.dense()
         factors += 1
         factors[factors == 0] = 1e-30  # so that dividing P by a factor leaves the others
+        self._log_slopes = _slopes(columns)
         self._log_slopes /= factors
-        self._shifts = _rank_shifts(columns.values * ranked[:, None])
-        self._inside = (owners[:, None] == np.arange(len(leading)))[..., None]
 
-        self._parts = np.ones((2 * len(leading) + 1, columns.n, columns.n))
-        own, without, whole = _split_parts(self._parts)
+        self._terms = np.ones((2 * count + 1, n, n))  # each 1 + k_i, each P − P₋ᵢ, and P
+        first, total, joint = self._terms[:count], self._terms[count:JOINT], self._terms[JOINT]
         for owner, factor in zip(owners, factors, strict=True):
-            own[owner] *= factor
-            whole *= factor
-        np.divide(whole, own, out=without)
+            first[owner] *= factor
+            joint *= factor
+        np.subtract(joint, np.divide(joint, first, out=total), out=total)
+        self._terms.reshape(-1, n * n)[:, :: n + 1] = 0  # a run isn't its own partner
 
     def influence(self, outputs: Matrices, kernel: Kernel | None) -> Floats:
-        """(outputs, terms, runs). `kernel` is None for several columns, taken as given."""
-        n = outputs.n
-        if kernel is None or (shifts := _output_shifts(outputs.values, kernel)) is None:
-            influence = self._through_inputs(outputs.dense())
-        else:
-            values, slopes = _with_slopes(outputs)
-            influence = self._through_inputs(values) + self._through_outputs(slopes, shifts)
-        return 2 * influence / (n * (n - 1))  # a run is first or second in a pair
+        """(outputs, terms, runs). An output of several columns is taken as given."""
+        influence = self._through_ranks(outputs.dense())
+        if kernel is not None:
+            influence += self._through_outputs(outputs, kernel)
+        return influence * (2 / (outputs.n * (outputs.n - 1)))  # a run is first or second in a pair
 
-    def _through_inputs(self, outputs: Floats) -> Floats:
-        """A column's slope enters only the parts that it is a factor of."""
-        first, without, joint = self._sums(outputs[:, None] * self._log_slopes)
-        slopes = [first * self._inside, joint - without * ~self._inside, joint]
-        influence: Floats = (np.concatenate(slopes, axis=2) @ self._shifts).sum(axis=1)
-        return influence
+    def _through_ranks(self, outputs: Floats) -> Floats:
+        """A column is a factor of its own input's terms, and of the others' totals."""
+        slopes, count = self._sums(outputs[:, None] * self._log_slopes), self._owns.shape[1]
+        slopes[..., :count] *= self._owns
+        np.copyto(slopes[..., count:JOINT], slopes[..., JOINT:], where=self._owns)
+        by_term = slopes.transpose(1, 3, 2, 0)  # (outputs, terms, columns, run)
+        return np.tensordot(by_term, self._shifts, axes=2)
 
-    def _through_outputs(self, slopes: Floats, shifts: Floats) -> Floats:
-        first, without, joint = self._sums(slopes)
-        one = slopes.sum(axis=2)[:, None]
-        return np.concatenate([first - one, joint - without, joint - one], axis=1) @ shifts
+    def _through_outputs(self, outputs: Matrices, kernel: Kernel) -> Floats | float:
+        is_ranked, rule = kernel._takes is Takes.UNIT_INTERVAL, kernel._rule()
+        if not is_ranked and rule is None:
+            return 0.0
+        slopes, values = self._sums(_slopes(outputs)).transpose(1, 2, 0), outputs.values
+        if is_ranked:
+            return slopes @ _rank_shifts(values)
+        widening = _on_median(values) if rule is Rule.MEDIAN else _on_deviation(values)
+        towards_mean = values.mean(axis=1, keepdims=True) - values  # as a wider kernel moves them
+        return np.asarray(slopes @ towards_mean[..., None] * widening[:, None])
 
-    def _sums(self, pairs: Floats) -> list[Floats]:
-        """(..., parts, run): over partners, of `pairs` times each kind of part."""
+    def _sums(self, pairs: Floats) -> Floats:
+        """(run, ..., terms): over partners, of `pairs` times each term."""
         n = pairs.shape[-1]
-        sums = self._parts.transpose(1, 0, 2) @ pairs.reshape(-1, n, n).transpose(1, 2, 0)
-        shape = *pairs.shape[:-2], -1, n
-        return [
-            part.transpose(2, 0, 1).reshape(shape) for part in _split_parts(sums.swapaxes(0, 1))
-        ]
+        sums: Floats = pairs.reshape(-1, n, n).swapaxes(0, 1) @ self._terms.transpose(1, 2, 0)
+        return sums.reshape(n, *pairs.shape[:-2], -1)
 
 
-def _split_parts(parts: Floats) -> tuple[Floats, Floats, Floats]:
-    """Into each 1 + k_i, each P₋ᵢ, and P."""
-    count = len(parts) // 2
-    return parts[:count], parts[count:-1], parts[-1:]
-
-
-def _with_slopes(columns: Matrices) -> tuple[Floats, Floats]:
-    """Centred matrices and their slopes in a run's value, which are zero on the diagonal."""
-    n, values = columns.n, columns.dense()
-    slopes = columns.moved(_STEP).dense(columns) - columns.moved(-_STEP).dense(columns)
-    slopes -= slopes.mean(axis=2, keepdims=True)  # the offsets move too, and keep the mean at zero
-    slopes *= (1 - np.eye(n)) / (2 * _STEP)
-    return values, slopes
+def _slopes(columns: Matrices) -> Floats:
+    """Of centred matrices, in a run's value. The offsets move too, and keep each mean at zero."""
+    slopes = columns.moved(_STEP).dense(columns)
+    slopes -= columns.moved(-_STEP).dense(columns)
+    means = (slopes.sum(axis=2) - slopes.diagonal(axis1=1, axis2=2)) / (columns.n - 1)
+    slopes -= means[..., None]
+    slopes *= 1 / (2 * _STEP)
+    return slopes
 
 
 def _rank_shifts(values: Floats) -> Floats:
     """(columns, run, cause): the influence of one run on another's standardised mid-rank."""
-    shifts: Floats = values[:, :, None] - values[:, None]
-    np.sign(shifts, out=shifts)
+    shifts: Floats = np.sign(values[:, :, None] - values[:, None])
     widths = np.ptp(shifts.mean(axis=2), axis=1)  # the means are the pilot's own ranks
     shifts *= (np.ptp(values, axis=1) / np.where(widths > 0, widths, 1.0))[:, None, None]
-    return shifts
-
-
-def _output_shifts(values: Floats, kernel: Kernel) -> Floats | None:
-    """The same for standardised outputs, if the sample sets their scale."""
-    if kernel._takes is Takes.UNIT_INTERVAL:
-        return _rank_shifts(values)
-    if (rule := kernel._rule()) is None:
-        return None
-    centred = values - values.mean(axis=1, keepdims=True)
-    widening = _on_median(values) if rule is Rule.MEDIAN else _on_deviation(values)
-    shifts: Floats = -centred[..., None] * widening[:, None]
     return shifts
 
 

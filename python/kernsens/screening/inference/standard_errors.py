@@ -3,6 +3,7 @@
 The error of an index S = A / joint is that of the term A − S (P − 1), whose HSIC is zero, over the
 joint. It has two parts: the Hoeffding projection, a mean over runs, and a degenerate remainder.
 Arrays are (outputs, terms) as in sums/anova.py, or (outputs, indices) without the joint.
+docs/mathematics.md derives the allowance for skew.
 """
 
 import numpy as np
@@ -10,99 +11,92 @@ import numpy as np
 from kernsens._base.types import Floats
 from kernsens.matrices.moments import Estimator
 from kernsens.screening.inference.influence import variance_ratios
-from kernsens.screening.sums.anova import AnovaSums, Spread, in_every_term
+from kernsens.screening.sums.anova import JOINT, AnovaSums, Spread, in_every_term
 
-# A weak effect's estimate is σ² (x² − 1), with x normal and of unit variance. Its estimated
-# variance is smallest just when it is too low, so a symmetric interval needs κ σ⁴ more to cover
-# 95%. These are κ at x = 0, where it misses only from below, and for large x, by an Edgeworth
-# expansion; then the x at which the κ of that model is about halfway between them.
-_WEAK_KAPPA = 2 + (1.645**2 + 1) ** 2 / 1.96**2
-_STRONG_KAPPA = 2 + (1.96**2 + 1) ** 2
-_HALFWAY = 2.5
-# σ² of a weak monotone effect, over what it would be if one mode made all the noise. Simulated.
-_LEADING_MODE = 0.7
+_TWO_SIDED, _ONE_SIDED = 1.96, 1.645  # the normal quantiles that leave out 5%
+_WEAK_KAPPA = 2 + (_ONE_SIDED**2 + 1) ** 2 / _TWO_SIDED**2  # such intervals miss only from below
+_STRONG_KAPPA = 2 + (_TWO_SIDED**2 + 1) ** 2
 
 
 def standard_errors(sums: AnovaSums) -> Floats:
     """Of the normalised indices: first-order, then total."""
     terms, d = sums.hsic, sums.blocks.inputs.count
-    joint = np.where(terms[:, -1:] > 0, terms[:, -1:], np.nan)
-    index = terms[:, :-1] / joint
-    in_blocks, final = (variances / joint**2 for variances in _remainders(sums))
-    spread = column_spread(sums.spread, index) / joint**2
-    spread *= variance_ratios(sums.spread.pilot, sums.blocks, sums.outputs, index)
-    projection, shown = split_spread(spread, remainder_variance(in_blocks, index))
-    remainder = shown * remainder_variance(final, index)
-    variance = projection + remainder + subtraction_allowance(projection, remainder)
-    variance += skew_allowance(index, projection + 2 * remainder, np.tile(final[:, :d], 2))
+    joint = np.where(terms[:, JOINT:] > 0, terms[:, JOINT:], np.nan)
+    index = terms[:, :JOINT] / joint
+
+    spread = _column_spread(sums.spread, index) / joint**2
+    spread *= variance_ratios(sums, index)
+    remainders = _term_remainders(sums) / joint**2
+    expected = _index_remainder(remainders, index)
+    remainder = np.minimum(expected, spread / 2)  # so that the projection isn't negative
+    projection = spread - 2 * remainder
+    if sums.is_refined:  # the first-order parts have all the pairs, not only the blocks'
+        share_of_pairs = _partners(sums.blocks.size) / _partners(sums.blocks.inputs.n)
+        remainders -= in_every_term(remainders[:, :d] * (1 - share_of_pairs))
+        remainder *= _ratio(_index_remainder(remainders, index), expected)
+
+    largest = _largest_mode(sums, remainders[:, :d])
+    variance = projection + remainder + skew_allowance(index, projection, remainder, largest)
     if sums.estimator is Estimator.U:
-        variance += centring_bias(index, sums.off_diagonal_means()) ** 2
-    return np.sqrt(variance)
+        variance[:, :d] += _centring_bias(index, sums.off_diagonal_means()) ** 2
+    return np.asarray(np.sqrt(variance))
 
 
-def _remainders(sums: AnovaSums) -> tuple[Floats, Floats]:
-    """The variance of each term beyond its projection: in the blocks, and once refined."""
-    blocks, energy, input_energy = sums.blocks, sums.spread.energy, sums.first_order.input_energy
-    divisor, n, d = Estimator.U.divisor, sums.first_order.sums.n, blocks.inputs.count
-    output_energy = sums.first_order.sums.outputs.u_norm[:, None] / divisor(n)
-    partners, all_partners = divisor(blocks.size) / blocks.size, divisor(n) / n  # of each run
-    first = 2 * output_energy * input_energy / (blocks.inputs.n * partners)
-    in_blocks = np.hstack([first, 2 * input_energy * energy[:, :d], 2 * energy[:, d:]])
-    if not sums.is_refined:
-        return in_blocks, in_blocks
-    return in_blocks, in_blocks - in_every_term(first * (1 - partners / all_partners))
+def skew_allowance(index: Floats, projection: Floats, remainder: Floats, largest: Floats) -> Floats:
+    """κ σ⁴, since the estimated variance of a square is smallest just when the square is too low.
+
+    σ² is the noise of the modes that carry the effect. It lies between their mean, which the spread
+    shows, and the `largest` mode's. More inputs add modes to the remainder, but no larger one.
+    """
+    share, spread = np.clip(index, 0, 1), projection + 2 * remainder
+    spread_per_noise = 4 * share * (1 - share)
+    mean = np.where(spread < spread_per_noise * largest, _ratio(spread, spread_per_noise), largest)
+    strength = _ratio(projection, projection + remainder)
+    kappa = _WEAK_KAPPA + (_STRONG_KAPPA - _WEAK_KAPPA) * strength
+    return kappa * mean * largest * (1 - 2 * share) ** 2  # the other inputs skew it the other way
 
 
-def column_spread(sums: Spread, index: Floats) -> Floats:
+def _column_spread(sums: Spread, index: Floats) -> Floats:
     """Estimates the variance of the projection plus twice that of the remainder."""
-    own, crossed, joint = sums.squares[:, :-1], sums.crossed[:, :-1], sums.squares[:, -1:]
-    return np.maximum(4 * (own - 2 * index * crossed + index**2 * joint), 0)
+    own, joint = sums.squares[:, :JOINT], sums.squares[:, JOINT:]
+    return np.maximum(4 * (own - 2 * index * sums.crossed[:, :JOINT] + index**2 * joint), 0)
 
 
-def remainder_variance(terms: Floats, index: Floats) -> Floats:
+def _term_remainders(sums: AnovaSums) -> Floats:
+    """The variance of each term beyond its projection: twice its mean square over the pairs."""
+    blocks, first_order, energy = sums.blocks, sums.first_order, sums.spread.energy
+    input_energy, n = first_order.input_energy, first_order.sums.n
+    output_energy = first_order.sums.outputs.u_norm[:, None] / Estimator.U.divisor(n)
+    first = input_energy * output_energy / (blocks.inputs.n * _partners(blocks.size))
+    return 2 * np.hstack([first, input_energy * energy[:, :JOINT], energy[:, JOINT:]])
+
+
+def _partners(n: int) -> float:
+    return Estimator.U.divisor(n) / n
+
+
+def _index_remainder(terms: Floats, index: Floats) -> Floats:
     """From those of the terms. A term is orthogonal to the rest of the joint."""
-    own, joint = terms[:, :-1], terms[:, -1:]
-    return np.maximum(own * (1 - 2 * index) + index**2 * joint, 0)
+    return np.maximum(terms[:, :JOINT] * (1 - 2 * index) + index**2 * terms[:, JOINT:], 0)
 
 
-def split_spread(spread: Floats, remainder: Floats) -> tuple[Floats, Floats]:
-    """The projection's variance, and the share of the expected remainder that the spread shows."""
-    shown = np.minimum(spread / 2, remainder)
-    return spread - 2 * shown, _ratio(shown, remainder)
+def _largest_mode(sums: AnovaSums, first_remainders: Floats) -> Floats:
+    """A first-order remainder is Σ σ² (χ² − 1), with a mode for each pair of eigenvalues."""
+    inputs, outputs = sums.first_order.sums.inputs, sums.first_order.sums.outputs
+    largest = outputs.spectrum[:, :1] * inputs.spectrum[:, 0] * np.sqrt(first_remainders / 2)
+    return np.hstack([largest, largest])
 
 
-def subtraction_allowance(projection: Floats, remainder: Floats) -> Floats:
-    """The projection's variance is a noisy difference where the two parts are of one size.
-
-    As with Student's t, that noise calls for a wider interval. The amount is from simulations.
-    """
-    return _ratio(projection * remainder, projection + remainder)
-
-
-def skew_allowance(index: Floats, spread: Floats, unused: Floats) -> Floats:
-    """κ σ⁴, for an index near 0, or near 1 since the other inputs' effects are then weak.
-
-    `spread` is about 4 σ² S (1 − S), and `unused` the variance of an unused input's first-order
-    index, which would be 2 σ⁴ with one mode.
-    """
-    share = np.clip(index, 0, 1)
-    balance, most = share * (1 - share), _LEADING_MODE * np.sqrt(unused / 2)
-    sigma_squared = np.where(spread < 4 * balance * most, _ratio(spread, 4 * balance), most)
-    x = np.sqrt(1 + _ratio(balance, sigma_squared))
-    kappa = _WEAK_KAPPA + (_STRONG_KAPPA - _WEAK_KAPPA) * x / (x + _HALFWAY)
-    return kappa * (sigma_squared * (1 - 2 * share)) ** 2  # the two skews cancel at one half
-
-
-def centring_bias(index: Floats, means: Floats) -> Floats:
-    """Of the indices, given the mean of each k_i over pairs of distinct runs.
+def _centring_bias(index: Floats, means: Floats) -> Floats:
+    """Of the first-order indices, given the mean of each k_i over pairs of distinct runs.
 
     A kernel on ranks, or centred on the sample, sums to zero only with its diagonal. So every input
     shrinks the joint and the others' totals alike, but no first-order term.
     """
     first, total = index[:, : len(means)], index[:, len(means) :]
-    shrinkage = (means * (1 - total)).sum(axis=1, keepdims=True)
-    return np.hstack([-first * shrinkage, np.zeros_like(total)])
+    shrinkage: Floats = (means * (1 - total)).sum(axis=1, keepdims=True)
+    return -first * shrinkage
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
-    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+    return above / np.where(below > 0, below, np.inf)
