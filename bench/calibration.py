@@ -35,8 +35,14 @@ MODELS = {
     "Sobol' g": lambda U: on_unit_cube(sobol_g, U),
     "kink": lambda U: np.maximum(U[:, 0] + 0.6 * U[:, 1] - 0.8, 0) + 0.1 * U[:, 2],
 }
-SAMPLES = {10: 3000, 100: 1000}  # by the number of inputs
-SETTINGS = (300, 10), (1000, 10), (1000, 100)
+ACTIVE = 8  # inputs that a model may read
+MAIN_MODELS, FURTHER_MODELS = list(MODELS)[:4], list(MODELS)[4:]
+COVERAGE_CASES = [  # models, n, d, samples
+    (MAIN_MODELS, 300, 10, 3000),
+    (MAIN_MODELS, 1000, 10, 3000),
+    (MAIN_MODELS, 1000, 100, 1000),
+    (FURTHER_MODELS, 500, 10, 3000),
+]
 
 
 def on_unit_cube(model, U):
@@ -87,20 +93,29 @@ def power(model, n, method, test):
     return " / ".join(f"{np.mean(np.array(pvalues) <= level):.3f}" for level in LEVELS)
 
 
-def coverage(model, n, d):
-    """The first 8 inputs may have an effect, and the others have none."""
+def analyse(models, U, **options):
+    """Models share their samples, and so the work on the inputs."""
+    Y = np.column_stack([MODELS[model](U) for model in models])
+    options |= {"test": None, "check_independence": False, "workers": 1}
+    return ks.hsic_anova(U, Y, per_output=True, **options)
+
+
+def coverage(models, n, d, samples):
+    """A row for each model."""
     rng, covered = np.random.default_rng(n), []
-    U = rng.random((500_000, 8))
-    large = ks.hsic_anova(U, MODELS[model](U), test=None, stderr=False, workers=1)
-    truth = np.pad([large.first_order, large.total_order], ((0, 0), (0, d - 8)))
-    for _ in range(SAMPLES[d]):
-        U = rng.random((n, d))
-        r = ks.hsic_anova(U, MODELS[model](U), test=None, check_independence=False, workers=1)
-        errors = np.abs([r.first_order, r.total_order] - truth)
-        covered.append(errors <= 1.96 * np.array([r.first_order_stderr, r.total_order_stderr]))
-    rates = np.mean(covered, axis=0)
-    influential = rates[truth >= 0.02]
-    return f"{influential.min():.1%} to {influential.max():.1%}", f"{rates[:, 8:].min():.1%}"
+    large = analyse(models, rng.random((500_000, ACTIVE)), stderr=False, block_size=1000)
+    truth = np.zeros((len(models), 2, d))
+    truth[..., :ACTIVE] = np.stack([large.first_order, large.total_order], axis=1)
+    for _ in range(samples):
+        r = analyse(models, rng.random((n, d)))
+        errors = np.abs(np.stack([r.first_order, r.total_order], axis=1) - truth)
+        stderr = np.stack([r.first_order_stderr, r.total_order_stderr], axis=1)
+        covered.append(errors <= 1.96 * stderr)
+    rows = []
+    for model, rates, indices in zip(models, np.mean(covered, axis=0), truth, strict=True):
+        used, unused = rates[indices >= 0.02], rates[:, ACTIVE:]
+        rows.append([model, n, d, f"{used.min():.1%} to {used.max():.1%}", f"{unused.min():.1%}"])
+    return rows
 
 
 def each(pool, function, cases):
@@ -152,10 +167,8 @@ def powers(pool):
 
 
 def coverages(pool):
-    models = list(MODELS)
-    cases = [(model, n, d) for model in models[:4] for n, d in SETTINGS]
-    cases += [(model, 500, 10) for model in models[4:]]
-    rows = [[*case, *row] for case, row in zip(cases, each(pool, coverage, cases), strict=True)]
+    rows = [row for case in each(pool, coverage, COVERAGE_CASES) for row in case]
+    rows.sort(key=lambda row: list(MODELS).index(row[0]))
     show(
         "coverage", ["model", "n", "d", "indices of 0.02 or more", "unused inputs, at least"], rows
     )
