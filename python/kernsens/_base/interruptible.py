@@ -23,7 +23,6 @@ _STEP_SECONDS = 0.1
 _LONGEST_CALL_SECONDS = 0.3  # a few times what starting a process costs
 _POLL_SECONDS = 0.05
 _STRIP_ROWS = 4096
-_PANEL_COLUMNS = 512  # narrow, since the panels on the diagonal are computed whole
 _CHILD = """
 import pickle, sys
 try:
@@ -56,12 +55,12 @@ def squares(rows: Floats) -> Floats:
     if rows.size * d / 2 * COSTS.blas < _STEP_SECONDS:
         return rows.mT @ rows
     total = np.zeros((*rows.shape[:-2], d, d))
-    width = steps(d, rows.size / n * min(n, _STRIP_ROWS))[0].stop
-    for panel in spans(d, min(width, _PANEL_COLUMNS)):
+    for panel in steps(d, rows.size / n * min(n, _STRIP_ROWS)):
         for strip in spans(n, _STRIP_ROWS):
             checkpoint()
-            columns = rows[..., strip, : panel.stop]
-            total[..., panel, : panel.stop] += columns[..., panel].mT @ columns
+            columns = rows[..., strip, panel]
+            total[..., panel, panel] += columns.mT @ columns  # symmetric, so at half the cost
+            total[..., panel, : panel.start] += columns.mT @ rows[..., strip, : panel.start]
         total[..., : panel.start, panel] = total[..., panel, : panel.start].mT
     return total
 

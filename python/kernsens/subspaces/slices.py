@@ -9,6 +9,8 @@ from kernsens.subspaces.domain import Domain
 from kernsens.subspaces.placement import quantile_levels
 
 _TOLERANCE = 1e-9
+_SWEEPS = 40  # times d log d moves, which is about what it takes to move every input once
+_MOST_NEWTON_STEPS = 5000
 
 
 def slice_points(
@@ -28,7 +30,7 @@ def slice_points(
         return z.T
     # Inputs that weigh most can only move far together, so they are picked together more often.
     leverage = np.square(directions).sum(axis=1) / dim + 1 / d
-    steps = math.ceil(40 * d * math.log(d + 2))
+    steps = math.ceil(_SWEEPS * d * math.log(d + 2))
     chosen = np.argsort(rng.exponential(size=(steps, d)) / leverage, axis=1)[:, : dim + 1]
     lines = np.linalg.svd(directions[chosen])[0][:, :, -1:]
     for inputs, line in zip(chosen, np.where(np.abs(lines) < 1e-14, 1e-300, lines), strict=True):
@@ -84,7 +86,7 @@ def _centres(directions: Floats, bounded: Mask, active: Floats, shift: Floats) -
     """The analytic centre of each slice, by damped Newton steps on the dual problem."""
     duals, centres = np.zeros_like(active), np.empty((len(active), len(directions)))
     todo = np.arange(len(active))
-    for _ in range(5000):
+    for _ in range(_MOST_NEWTON_STEPS):
         t = duals[todo] @ directions.T
         z = np.where(bounded, t / (1 + np.sqrt(1 + t * t)), t)
         residual = active[todo] - z @ directions

@@ -1,4 +1,6 @@
-"""The leading eigenvectors of the pseudo-gradients (Romor, Tezzele, Lario and Rozza 2020)."""
+"""The leading eigenvectors of the pseudo-gradients (Romor, Tezzele, Lario and Rozza)."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,26 +29,24 @@ class PseudoInverse(Method):
         runs, count = problem.runs, len(problem.features.bias)
         if count <= _ALL_EIGENVALUES:
             return [eigenpairs(_covariance(problem))]
-        if runs.n * runs.q * count <= _STORED_VALUES:
-            multiply = _Stored(problem).multiply
-        else:
-            multiply = _covariance(problem).dot
+        few = runs.n * runs.q * count <= _STORED_VALUES
+        multiply = _matrix_free(problem) if few else _covariance(problem).dot
         wanted = min(problem.dim + _EXTRA_EIGENVALUES, count)
         return [leading_eigenpairs(multiply, count, wanted, problem.tolerance, problem.dim)]
 
 
-class _Stored:
-    """The pseudo-gradients P, whose covariance PᵀP is applied without being formed."""
+def _matrix_free(problem: Problem) -> Callable[[Floats], Floats]:
+    """Applies the covariance PᵀP of the pseudo-gradients P, without forming it."""
+    runs, features = problem.runs, problem.features
+    jacobians = runs.jacobians() / runs.total_weight**0.5
+    p = features._each(Quantity.PSEUDO_GRADIENTS, runs.points(), jacobians, problem.scheduler)
+    p = p.reshape(-1, len(features.bias))
 
-    def __init__(self, problem: Problem) -> None:
-        runs, features = problem.runs, problem.features
-        jacobians = runs.jacobians() / runs.total_weight**0.5
-        p = features._each(Quantity.PSEUDO_GRADIENTS, runs.points(), jacobians, problem.scheduler)
-        self._p = p.reshape(-1, len(features.bias))
-
-    def multiply(self, vectors: Floats, /) -> Floats:
+    def multiply(vectors: Floats) -> Floats:
         panels = np.hsplit(vectors, vectors.shape[1] // VECTORS)
-        return np.hstack([normal_product(self._p, np.ascontiguousarray(v)) for v in panels])
+        return np.hstack([normal_product(p, np.ascontiguousarray(v)) for v in panels])
+
+    return multiply
 
 
 def _covariance(problem: Problem) -> Floats:
