@@ -30,7 +30,15 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_docstrings():
+def test_the_architecture_names_real_files():
+    text = (pages.ROOT / "docs" / "architecture.md").read_text("utf-8")
+    paths = re.findall(r"`([\w/]+(?:/|\.(?:py|pyx|pxd|h)))`", text)
+    roots = pages.ROOT, pages.ROOT / "python" / "kernsens"
+    assert paths
+    assert [path for path in paths if not any((root / path).exists() for root in roots)] == []
+
+
+def test_the_examples_in_docstrings():
     names = [m.name for m in pkgutil.walk_packages(kernsens.__path__, "kernsens.")]
     modules = [importlib.import_module(name) for name in names]
     failed, attempted = map(sum, zip(*map(doctest.testmod, modules), strict=True))
