@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecu
 from contextlib import ExitStack, nullcontext
 from copy import deepcopy
 from itertools import starmap
-from typing import Any, TypeVar
+from typing import Any, NotRequired, TypeAlias, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from kernsens._base.types import Floats, Progress, Workers
 from kernsens._base.validate import integer
 
 T = TypeVar("T")
+Tasks: TypeAlias = Iterable[tuple[Any, ...]]  # the arguments of each
 
 _INLINE_SECONDS = 1e-3  # below this, starting threads costs more than they save
 _EXECUTOR_WINDOW = 256  # tasks in flight on an executor, whose size we can't ask
@@ -41,6 +42,15 @@ def checkpoint() -> None:
         raise CancelledError
 
 
+class Effort(TypedDict):
+    """What the scheduler is told of some tasks."""
+
+    label: str  # for the progress bar
+    seconds: float  # a rough estimate of them all, on one core
+    blas: NotRequired[bool]  # whether they call BLAS, which is then held to one thread
+    task_bytes: NotRequired[int]  # that each may need; as many run at once as fit in half of memory
+
+
 class Scheduler:
     """The `workers` and `progress` arguments of one call."""
 
@@ -57,20 +67,11 @@ class Scheduler:
             self._workers = integer("workers", workers)
 
     def map(
-        self,
-        function: Callable[..., T],
-        tasks: Iterable[tuple[Any, ...]],
-        *,
-        count: int,
-        seconds: float,
-        label: str,
-        blas: bool = False,
-        task_bytes: int = 0,
+        self, function: Callable[..., T], tasks: Tasks, *, count: int, **effort: Unpack[Effort]
     ) -> list[T]:
-        """[function(*task) for task in tasks]; see `each` for the options."""
+        """[function(*task) for task in tasks]."""
         results: list[T] = []
-        options: dict[str, Any] = {"count": count, "seconds": seconds, "label": label}
-        self.each(function, tasks, results.append, blas=blas, task_bytes=task_bytes, **options)
+        self.each(function, tasks, results.append, count=count, **effort)
         return results
 
     def fill(
@@ -79,53 +80,42 @@ class Scheduler:
         function: Callable[..., object],
         strips: list[slice],
         task: Callable[[slice], tuple[Any, ...]],
-        *,
-        seconds: float,
-        label: str,
-        blas: bool = False,
+        **effort: Unpack[Effort],
     ) -> None:
         """Call function(out[strip], *task(strip)) for each strip of rows.
 
         An executor may not share our memory, so it fills blank strips and sends them back.
         """
-        options: dict[str, Any] = {"count": len(strips), "seconds": seconds, "label": label}
+        count, places = len(strips), (out[strip] for strip in strips)
         if isinstance(self._workers, Executor):
             blanks = ((function, out[strip].shape, *task(strip)) for strip in strips)
-            places = iter(strips)
-            self.each(
-                _filled, blanks, lambda x: np.copyto(out[next(places)], x), blas=blas, **options
-            )
+            self.each(_filled, blanks, lambda x: np.copyto(next(places), x), count=count, **effort)
         else:
-            self.map(function, ((out[s], *task(s)) for s in strips), blas=blas, **options)
+            self.map(function, ((out[s], *task(s)) for s in strips), count=count, **effort)
 
     def each(
         self,
         function: Callable[..., T],
-        tasks: Iterable[tuple[Any, ...]],
+        tasks: Tasks,
         collect: Callable[[T], object],
         *,
         count: int,
-        seconds: float,
-        label: str,
-        blas: bool = False,
-        task_bytes: int = 0,
+        **effort: Unpack[Effort],
     ) -> None:
         """Pass function(*task) to `collect`, in task order and on the calling thread.
 
         The `count` tasks are drawn lazily, so few of them and of their results exist at once.
-        `seconds` roughly estimates all of them on one core. `blas` says that they call BLAS,
-        which is then held to one thread. If each may need `task_bytes`, only as many run at once
-        as fit in half of our memory.
         """
+        blas, task_bytes = effort.get("blas", False), effort.get("task_bytes")
         with ExitStack() as stack:
-            report = stack.enter_context(reporter(self._progress, label, count))
+            report = stack.enter_context(reporter(self._progress, effort["label"], count))
             stack.enter_context(serial_blas() if blas else nullcontext())
             results: Iterator[T]
             calls = ((function, blas, *task) for task in tasks)
             if isinstance(self._workers, Executor):
                 shipped = _in_order(self._workers, _unpack, calls, _EXECUTOR_WINDOW, stack)
                 results = map(deepcopy, shipped)
-            elif min(self._workers, count) <= 1 or seconds < _INLINE_SECONDS:
+            elif min(self._workers, count) <= 1 or effort["seconds"] < _INLINE_SECONDS:
                 results = starmap(function, tasks)
             else:
                 fitting = memory_limit() // (2 * task_bytes) if task_bytes else count
@@ -162,11 +152,7 @@ def _unpack(*call: Any) -> Any:
 
 
 def _in_order(
-    executor: Executor,
-    run: Callable[..., Any],
-    calls: Iterable[tuple[Any, ...]],
-    window: int,
-    stack: ExitStack,
+    executor: Executor, run: Callable[..., Any], calls: Tasks, window: int, stack: ExitStack
 ) -> Iterator[Any]:
     pending: deque[Future[Any]] = deque()
     stack.callback(lambda: [future.cancel() for future in pending])

@@ -94,9 +94,8 @@ class Table:
         Levels that the other table lacks get −1.
         """
         if self.names != other.names and sorted(self.names) == sorted(other.names):
-            return self.select([self.names.index(name) for name in other.names]).arranged_like(
-                other
-            )
+            reordered = self.select([self.names.index(name) for name in other.names])
+            return reordered.arranged_like(other)
         if not any(other.levels) and not any(self.levels):
             return self
         columns = list(self.columns)
@@ -105,9 +104,8 @@ class Table:
                 raise ValueError(f"column {self.names[j]!r} is categorical in only one sample")
             if own and known:
                 codes = {level: code for code, level in enumerate(known)}
-                columns[j] = np.array([codes.get(level, _NO_LEVEL) for level in own])[
-                    columns[j] + 0
-                ]
+                recoded = np.array([codes.get(level, _NO_LEVEL) for level in own])
+                columns[j] = recoded[columns[j].astype(np.intp)]  # a switch's codes are booleans
         return replace(self, columns=columns)
 
     def take(self, rows: slice | Indices) -> "Table":

@@ -42,12 +42,10 @@ def read_in_turn(
         places = [v for batch in batches[some] for v in batch]
         tasks = [(outputs.select(batch),) for batch in batches[some]]
         seconds = COSTS.sort * n * len(places)
-        yield (
-            places,
-            scheduler.map(
-                read, tasks, count=len(tasks), seconds=seconds, label="Outputs", blas=True
-            ),
+        samples = scheduler.map(
+            read, tasks, count=len(tasks), seconds=seconds, label="Outputs", blas=True
         )
+        yield places, samples
 
 
 def kernels_by_place(places: list[int], samples: list[Sample]) -> dict[int, list[Kernel]]:
