@@ -41,7 +41,7 @@ def largest_eigenvalue(K):
     return np.linalg.eigvalsh(plain.centred(K, "v"))[-1] / len(K)
 
 
-def test_errors_equal_their_formula_when_nothing_is_fitted():
+def test_errors_equal_their_formula_when_nothing_is_fitted(monkeypatch):
     n, output_kernel = 150, ks.Gaussian(0.4)
     X = np.random.default_rng(0).random((n, 4))
     y = X[:, 0] + 0.5 * X[:, 1] + X[:, 0] * X[:, 2]
@@ -61,9 +61,14 @@ def test_errors_equal_their_formula_when_nothing_is_fitted():
     bias = np.append(result.first_order * (means @ (1 - result.total_order)), np.zeros(4))
     mode = np.array(list(map(largest_eigenvalue, k))) * largest_eigenvalue(L) / (n * result.joint)
     variance = projection + remainder + bias**2
-    allowance = skew_allowance(S, projection, remainder, np.tile(mode, 2))
+    others = [np.delete(mode, i).max() for i in range(4)]
+    largest = np.where(S > 0.5, np.tile(others, 2), np.tile(mode, 2))
+    allowance = skew_allowance(S, projection, remainder, largest)
     # The code takes its eigenvalues from a few quantiles.
     np.testing.assert_allclose(errors(result) ** 2 - variance, allowance, rtol=0.06)
+    monkeypatch.setattr(standard_errors, "skew_allowance", lambda *_: 0.0)
+    without = ks.hsic_anova(X, y, marginals="uniform", output_kernel=output_kernel)
+    np.testing.assert_allclose(errors(without), np.sqrt(variance), rtol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -248,3 +253,12 @@ def test_a_factor_of_the_product_may_vanish():
         for weight in (8, 8 + 1e-7)
     )
     plain.assert_close(errors(exact), errors(near), 1e-5)
+
+
+@pytest.mark.parametrize("n", [5, 33, 400])
+@pytest.mark.parametrize("constants", [0, 2])
+def test_the_only_input_that_varies_has_an_index_of_one_without_error(n, constants):
+    x = np.random.default_rng(n).random(n)
+    result = ks.hsic_anova(np.column_stack([x, np.ones((n, constants))]), x**2, test=None)
+    assert result.first_order[0] == pytest.approx(1)
+    assert errors(result).max() < 1e-6

@@ -149,9 +149,11 @@ class Matrices:
         return Matrices(layers, np.array([0, len(layers)]), np.concatenate(slots))
 
     def layers_of(self, which: Sequence[int]) -> "Matrices":
-        """Each layer of some matrices, as a matrix of its own."""
-        whole = Matrices.concatenate([self.select(i) for i in which])
-        return replace(whole, starts=np.arange(len(whole.layers) + 1))
+        """Each layer of some matrices, as a matrix of its own. They must have one column each."""
+        layers = self.layers[[j for i in which for j in range(self.starts[i], self.starts[i + 1])]]
+        slots = self.slots[np.add.outer(layers["slot"], (0, 1)).ravel()]  # offsets, then values
+        layers["slot"] = 2 * np.arange(len(layers))
+        return Matrices(layers, np.arange(len(layers) + 1), slots)
 
     def reordered(self, orders: Indices) -> "Matrices":
         """A copy of the only matrix on the runs that each row of `orders` lists."""

@@ -35,7 +35,7 @@ def standard_errors(sums: AnovaSums) -> Floats:
         remainders -= in_every_term(remainders[:, :d] * (1 - share_of_pairs))
         remainder *= _ratio(_index_remainder(remainders, index), expected)
 
-    largest = _largest_mode(sums, remainders[:, :d])
+    largest = _largest_mode(sums, remainders[:, :d], index)
     variance = projection + remainder + skew_allowance(index, projection, remainder, largest)
     if sums.estimator is Estimator.U:
         variance[:, :d] += _centring_bias(index, sums.off_diagonal_means()) ** 2
@@ -80,11 +80,16 @@ def _index_remainder(terms: Floats, index: Floats) -> Floats:
     return np.maximum(terms[:, :JOINT] * (1 - 2 * index) + index**2 * terms[:, JOINT:], 0)
 
 
-def _largest_mode(sums: AnovaSums, first_remainders: Floats) -> Floats:
-    """A first-order remainder is Σ σ² (χ² − 1), with a mode for each pair of eigenvalues."""
+def _largest_mode(sums: AnovaSums, first_remainders: Floats, index: Floats) -> Floats:
+    """A first-order remainder is Σ σ² (χ² − 1), with a mode for each pair of eigenvalues.
+
+    Above one half, an index is skewed by the other inputs' modes rather than by its own.
+    """
     inputs, outputs = sums.first_order.sums.inputs, sums.first_order.sums.outputs
-    largest = outputs.spectrum[:, :1] * inputs.spectrum[:, 0] * np.sqrt(first_remainders / 2)
-    return np.hstack([largest, largest])
+    own = outputs.spectrum[:, :1] * inputs.spectrum[:, 0] * np.sqrt(first_remainders / 2)
+    ascending = np.sort(np.hstack([own, np.zeros((len(own), 1))]))
+    others = np.where(own < ascending[:, -1:], ascending[:, -1:], ascending[:, -2:-1])
+    return np.where(index > 0.5, np.hstack([others, others]), np.hstack([own, own]))
 
 
 def _centring_bias(index: Floats, means: Floats) -> Floats:
