@@ -60,6 +60,7 @@ FORMS = {
     "blank rows": with_line(230, " ", with_line(5, ",,,,", with_line(2, ""))) + "\n\n\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "title": f"Study of May, second try\n\n{FRENCH}",
+    "long preamble": "setting " * 15000 + "\n" + "Remark\n" * 30 + CLEAN,
     "wide title": f"Study,,,,\n{CLEAN}",
     "comments": "# solver 2.1, 250 runs\n#\n" + with_line(240, "# restarted, a, b, c, d, e, f"),
     "separator line": f"sep=;\n{FRENCH}",

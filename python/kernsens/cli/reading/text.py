@@ -26,7 +26,7 @@ _OPEN_QUOTE = re.compile(r'(?:^|[,;|\t]) *"(?:[^"]|"")*$')
 _FILLED = re.compile(r'[^\s,;|"]|^""$')  # pandas writes "" for a missing value in a single column
 _FRACTION = re.compile(r"-?\d*\.\d+(e[+-]?\d+)?", re.I)
 _SUMMARY = re.compile(r"\W*(mean|average|median|total|sum|std|min|max)\W*", re.I)
-_BATCH_LINES = 1024  # parsed at a time, so that the text is never held whole
+_BATCH_LINES, _BLOCK_BYTES = 2048, 2**30  # parsed at a time: never the whole text, and in one block
 # The header is looked for in 8 lines and 256 more, or fewer if they are long and say as much.
 _FEWEST_HEAD_LINES, _HEAD_CHARACTERS, _SHORT_LINE = 8, 2**18, 2**10
 _VOTING_CELLS, _VOTING_COLUMNS = 2000, 50  # enough to choose the decimal mark, and the separator
@@ -37,7 +37,7 @@ def read_text(text: Iterable[str], source: Source, unit: str = "line") -> Sheet:
     lines = _lines(text, source, comments)
     if not (head := dict(islice(lines, _FEWEST_HEAD_LINES))):
         raise ValueError("there are no runs in it")
-    head.update(islice(lines, _HEAD_CHARACTERS // max(_SHORT_LINE, *map(len, head.values()))))
+    head.update(islice(lines, _HEAD_CHARACTERS // max(_SHORT_LINE, len(head[max(head)]))))
     separator = source.sep or _separator(list(head.values()), source)
     rows = {n: list(map(clean, _split(line, separator))) for n, line in head.items()}
     header = Header(rows, {n: _names_in(line, separator) for n, line in comments.items()}, source)
@@ -162,8 +162,8 @@ def _table(runs: Lines, separator: str, types: pa.Schema, source: Source) -> pa.
         for lines, schema in (runs.values(), types), (padded, dict.fromkeys(names, pa.string())):
             with suppress(pa.ArrowInvalid):  # a ragged line, or a word among numbers
                 return read_csv(
-                    pa.BufferReader(text := "\n".join(lines).encode()),
-                    ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
+                    pa.BufferReader("\n".join(lines).encode()),
+                    ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
                     ParseOptions(delimiter=separator, quote_char=False),
                     ConvertOptions(column_types=schema, check_utf8=False),
                 )
