@@ -12,7 +12,8 @@ from kernsens._base.result import Result
 from kernsens._base.validate import integer
 from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes, short
 from kernsens.runs.table import position
-from kernsens.subspaces.results import ActiveSubspace, Subspace, Training
+from kernsens.subspaces.parts import Training
+from kernsens.subspaces.results import ActiveSubspace, Subspace
 
 _MOST_RUNS = 3000  # more only hide one another
 _CURVE_POINTS, _GRID_SIDE, _CONTOURS = 200, 60, 12
