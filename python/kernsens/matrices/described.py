@@ -20,6 +20,7 @@ _ZERO, _MAXIMUM = Formula["ZERO"], Formula["MAXIMUM"]
 _SECONDS = np.full(len(Formula), COSTS.exponential)  # of an entry, by formula
 _SECONDS[[_ZERO, _MAXIMUM, Formula["PRODUCT"], Formula["EQUAL"]]] = 2 * COSTS.arithmetic
 _SECONDS[Formula["POWER"]] *= 2  # a logarithm too
+_SECONDS[Formula["RATIONAL_QUADRATIC"]] /= 2  # only a division
 
 
 class Form(NamedTuple):

@@ -30,7 +30,7 @@ S = TypeVar("S", bound=Sample)
 
 MOST_RANK = 1000
 _FEWEST_RANK = 8  # worth a search
-_SEARCH_SHARE = 1 / 3  # of the cost of all pairs, that the search for a dense factor may take
+_SEARCH_SHARE = 1 / 4  # of the cost of all pairs, that the search for a dense factor may take
 _PERMUTATION_RANK, _PERMUTATION_RUNS = 64, 2**16  # the limits of dense factors for permutations
 _SHARED_DRAWS = 32  # that share one evaluation of the inputs, over all pairs
 _GAUSSIAN_STATES = 8  # the terms of its expansion, where a running-sum kernel has states
@@ -57,10 +57,13 @@ def with_moments(sample: S, algorithm: Algorithm, partners: int, scheduler: Sche
     if algorithm is not Algorithm.PAIRWISE and not sample.sortable:
         max_rank = min(MOST_RANK, max(int(0.9 * n), 32))
         if algorithm is Algorithm.AUTO:
-            # Its own moments take about three passes over half of the pairs, and each sum one.
-            budget = _SEARCH_SHARE * (3 + partners) * n * n / 2 * COSTS.exponential
-            by_work, by_steps = math.sqrt(budget / (4 * COSTS.blas * n)), budget / COSTS.call
-            max_rank = int(min(MOST_RANK, by_work, by_steps, n / 8))
+            # In passes over half of the pairs, a factor spares its moments three, and each sum
+            # about half of one.
+            per_entry = sample.seconds_per_entry / sample.count
+            budget = _SEARCH_SHARE * (3 + partners / 2) * n * n / 2 * per_entry
+            by_steps = budget / (COSTS.call + n * (per_entry + 4 * COSTS.stream))
+            by_products = math.sqrt(budget / (4 * COSTS.blas * n))
+            max_rank = int(min(MOST_RANK, by_steps, by_products, n / 8))
         if max_rank >= _FEWEST_RANK:
             dense = dense_factors(sample.matrices(), max_rank)
         if dense is None and algorithm is Algorithm.FACTORED:
