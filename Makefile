@@ -14,11 +14,11 @@ BUILD_REQUIRES = import tomllib; \
 demo: $(VENV)/.has-cli
 	$(BIN)/kernsens demo
 
-# Everything on the best instruction set, then the numerics on each other one.
+# Everything on the best instruction set, then the loops on each other one.
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n auto $(ARGS)
 	for isa in $$($(BIN)/python -c '$(OTHER_BUILDS)'); do \
-	  KERNSENS_ISA=$$isa $(BIN)/pytest -q -n auto -m "not host" $(ARGS) || exit; done
+	  KERNSENS_ISA=$$isa $(BIN)/pytest -q -n auto -m loops $(ARGS) || exit; done
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -13,8 +13,6 @@ import threadpoolctl
 from kernsens._base import blas
 from kernsens._base.blas import serial_blas
 
-pytestmark = pytest.mark.host
-
 
 def blas_threads():
     return {i["num_threads"] for i in threadpoolctl.threadpool_info() if i["user_api"] == "blas"}

@@ -9,8 +9,6 @@ import pytest
 import kernsens
 import pages
 
-pytestmark = pytest.mark.host
-
 
 @pytest.mark.parametrize(
     "page", [p for p in pages.PAGES if pages.examples(p)], ids=lambda p: p.name

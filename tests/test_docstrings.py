@@ -11,8 +11,6 @@ import kernsens.plot
 import kernsens.sklearn
 from kernsens._base.result import Result
 
-pytestmark = pytest.mark.host
-
 PUBLIC = [
     getattr(module, name)
     for module in (ks, ks.plot, ks.sklearn)

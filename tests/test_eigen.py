@@ -7,8 +7,6 @@ from kernsens._base import eigen, interruptible
 from kernsens._base.eigen import eigenpairs, eigenpairs_of_rows, leading_eigenpairs, top_eigenvector
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 
 @pytest.mark.parametrize("n", [1, 7, 20, 21, 40, 300])
 def test_eigenpairs_of_rows(n, monkeypatch):

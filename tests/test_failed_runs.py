@@ -10,8 +10,6 @@ import kernsens as ks
 from kernsens.sklearn import ActiveSubspaceRegressor, HSICSelector
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 rng = np.random.default_rng(0)
 X = rng.random((200, 4))
 y = 300 + 50 * X[:, 0] + 30 * X[:, 1] ** 2

@@ -17,8 +17,6 @@ from kernsens._base import interruptible
 from kernsens.matrices.sweeps import Running
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 LONG = 1e12  # multiply-adds
 
 

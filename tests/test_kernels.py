@@ -8,6 +8,8 @@ import kernsens as ks
 import plain
 from plain import assert_close
 
+pytestmark = pytest.mark.loops
+
 KERNELS = [
     ks.Gaussian(0.3), ks.Laplace(0.3), ks.Matern(0.5, 2), ks.Matern(1.5, 0.3), ks.Matern(2.5, 0.3),
     ks.RationalQuadratic(0.3), ks.Linear(), ks.Distance(), ks.Distance(0.4), ks.Distance(2),

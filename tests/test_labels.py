@@ -11,8 +11,6 @@ import kernsens as ks
 from kernsens.sklearn import ActiveSubspaceRegressor, HSICSelector
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 rng = np.random.default_rng(0)
 LOWER, UPPER = pd.Series({"a": 0.0, "b": 100.0, "c": -5.0}), pd.Series({"a": 1, "b": 900, "c": 5})
 X = pd.DataFrame(rng.uniform(LOWER, UPPER, (120, 3)), columns=LOWER.index)

@@ -7,8 +7,6 @@ import scipy.stats
 import kernsens as ks
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 rng = np.random.default_rng(0)
 X = rng.normal([2, 200], [3, 300], (200, 2))
 y, G = X @ [1, 0.01], np.tile([1, 0.01], (200, 1))

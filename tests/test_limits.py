@@ -45,7 +45,6 @@ def test_pairwise_memory_is_linear_in_the_runs():
     assert large < 8 * small
 
 
-@pytest.mark.host
 @pytest.mark.process
 def test_memory_does_not_grow_over_ten_thousand_calls():
     import psutil
@@ -69,7 +68,6 @@ def test_memory_does_not_grow_over_ten_thousand_calls():
     assert sizes[1][1] - sizes[0][1] < 1000
 
 
-@pytest.mark.host
 def test_counts_past_two_to_the_31():
     n = 46_400
     assert n * n > 2**31
@@ -80,7 +78,6 @@ def test_counts_past_two_to_the_31():
     assert ks.active_subspace(gradients=wide).eigenvalues[0] == pytest.approx(5)
 
 
-@pytest.mark.host
 @pytest.mark.process
 def test_what_cannot_fit_is_refused_under_a_memory_cap():
     refusals = python("""
@@ -104,7 +101,6 @@ for call in (
     assert ["would need" in line for line in refusals] == [True] * 4
 
 
-@pytest.mark.host
 def test_importing_loads_nothing_optional():
     loaded = python("import sys, kernsens.cli; print(*sys.modules)").split()
     heavy = {"scipy.stats", "scipy.linalg", "pandas", "polars", "matplotlib", "sklearn", "pyarrow"}

@@ -14,8 +14,6 @@ from kernsens._base import platform as _platform
 from kernsens._base.platform import memory_limit, usable_cores
 from kernsens._base.schedule import Scheduler
 
-pytestmark = pytest.mark.host
-
 CORES, MB = 64, 2**20
 NO_V1_LIMIT = 9223372036854771712
 

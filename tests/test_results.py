@@ -14,8 +14,6 @@ from matplotlib.figure import Figure
 import kernsens as ks
 from kernsens import plot
 
-pytestmark = pytest.mark.host
-
 HOSTILE = ["$\\frac{$", "<script>", "a\x1b[31m"]
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(-1, 1, (400, 100)), columns=[*HOSTILE, *map(str, range(97))])

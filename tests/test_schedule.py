@@ -77,7 +77,6 @@ def test_threads_work_after_fork():
     assert child.exitcode == 0
 
 
-@pytest.mark.host
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize(
     "options",
@@ -127,14 +126,12 @@ def test_progress(capsys, monkeypatch):
     assert "Pairs of runs [" in terminal.getvalue()
 
 
-@pytest.mark.host
 @pytest.mark.parametrize("name", CALLS)
 def test_executors_give_the_same_bits_as_threads(name, processes, client):
     assert same_bits(CALLS[name](workers=processes), serial(name))
     assert same_bits(CALLS[name](workers=client.get_executor()), serial(name))
 
 
-@pytest.mark.host
 def test_a_killed_dask_worker_loses_nothing(client):
     inputs = np.random.default_rng(0).random((30_000, 10))
     victims = list(client.run(os.getpid).values())[:1]

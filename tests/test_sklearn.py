@@ -15,7 +15,6 @@ X = pd.DataFrame(piston.sample(300, 0), columns=piston.names)
 y, G = piston(X), piston.gradient(X)
 
 
-@pytest.mark.host
 @pytest.mark.filterwarnings("ignore:No features were selected")
 @parametrize_with_checks(
     [

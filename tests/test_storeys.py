@@ -5,10 +5,6 @@ import graphlib
 import re
 from pathlib import Path
 
-import pytest
-
-pytestmark = pytest.mark.host
-
 PACKAGE = Path(__file__).parents[1] / "python" / "kernsens"
 STOREYS = [
     ["_core"],

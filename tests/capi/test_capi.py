@@ -13,6 +13,8 @@ import plain
 from kernsens import capi as compiled
 from plain import assert_close
 
+pytestmark = pytest.mark.loops
+
 OK, BAD_SIZE, BAD_KERNEL, BAD_VALUE, UNDEFINED, NULL_POINTER, OVERFLOW = range(7)
 KERNELS = [
     (0, 0.3, ks.Gaussian(0.3)), (1, 0.3, ks.Laplace(0.3)), (2, 0.3, ks.Matern(1.5, 0.3)),
@@ -211,7 +213,6 @@ def test_the_consumer_may_use_its_own_threads(capi):
         assert np.array_equal(list(pool.map(call, range(32))), list(map(call, range(32))))
 
 
-@pytest.mark.host
 @pytest.mark.process
 def test_a_c_program_that_embeds_python(tmp_path):
     config = sysconfig.get_config_var

@@ -10,8 +10,6 @@ import pytest
 
 import kernsens as ks
 
-pytestmark = pytest.mark.host
-
 RUNS = pd.DataFrame(np.random.default_rng(2).random((30, 3)).round(4), columns=["a", "b", "y"])
 X, Y = RUNS[["a", "b"]], RUNS[["y"]]
 OFFER = re.compile(r"(?:--for \S+ )?--(?:drop-missing|(?:no-)?header|[a-z-]+ (?:[\w,.]*\w|[,.]))")

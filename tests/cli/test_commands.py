@@ -13,8 +13,6 @@ import kernsens as ks
 from kernsens.testfunctions import piston
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 X = pd.DataFrame(piston.sample(200, 0), columns=piston.names)
 y, G = pd.Series(piston(X), name="time"), piston.gradient(X)
 SLOPES = pd.DataFrame(G, columns=[f"dtime/d{name} [s]" for name in piston.names])

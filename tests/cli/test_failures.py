@@ -9,8 +9,6 @@ import pytest
 import kernsens as ks
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 X = pd.DataFrame(np.random.default_rng(3).random((60, 3)), columns=["a", "b", "c"])
 y = (X["a"] + X["b"] ** 2).rename("y")
 FAILED = [3, 17]

@@ -13,8 +13,6 @@ import scipy.stats
 import kernsens as ks
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 rng = np.random.default_rng(1)
 X = pd.DataFrame(rng.random((40, 3)), columns=["Mass", "b", "c"])
 y = (3 * X["Mass"] + X["b"] ** 2).rename("y")

@@ -11,8 +11,6 @@ import pytest
 import kernsens as ks
 from kernsens.cli.reading.cells import number
 
-pytestmark = pytest.mark.host
-
 rng = np.random.default_rng(0)
 RUNS = pd.DataFrame({
     "débit": rng.random(250).round(4), "length": rng.uniform(1000, 3000, 250).round(2),

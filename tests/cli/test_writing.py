@@ -11,8 +11,6 @@ import pytest
 
 from kernsens._base.files import atomic_write
 
-pytestmark = pytest.mark.host
-
 SCREEN = ["screen", "runs.csv", "-y", "3", "--method", "hsic"]
 
 

@@ -9,6 +9,8 @@ import pytest
 from compiling import extension
 from kernsens._core import ISA
 
+pytestmark = pytest.mark.loops
+
 rng = np.random.default_rng(0)
 SMALL = np.concatenate([rng.uniform(-4, 4, 1500), 10.0 ** rng.uniform(-300, 0, 300)])
 QUARTER_TURNS = np.pi / 2 * rng.integers(1, 10**6, 300)  # next to the zeros

@@ -10,8 +10,6 @@ from calls import CALLS
 from kernsens import _core
 from plain import assert_close
 
-pytestmark = pytest.mark.host
-
 
 def run(isa, code):
     environment = os.environ | {"KERNSENS_ISA": isa}

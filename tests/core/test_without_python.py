@@ -9,7 +9,7 @@ from compiling import compile_c, translate
 from kernsens import _core
 from plain import assert_close
 
-pytestmark = [pytest.mark.host, pytest.mark.process]
+pytestmark = pytest.mark.process
 
 ARCHIVE = Path(_core.__file__).with_name("libcore.a")
 

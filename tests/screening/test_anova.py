@@ -10,6 +10,8 @@ import plain
 from kernsens.testfunctions import ishigami
 from plain import assert_close
 
+pytestmark = pytest.mark.loops
+
 
 def sample(n, d=4, seed=0):
     X = np.random.default_rng(seed).random((n, d))

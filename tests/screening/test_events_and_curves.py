@@ -7,6 +7,8 @@ import scipy.special
 import kernsens as ks
 from plain import assert_close
 
+pytestmark = pytest.mark.loops
+
 X = np.random.default_rng(0).random((1000, 4))
 JUMP = np.where(X[:, 1] > 0.95, 10 + X[:, 2], X[:, 0])
 INDEX = {

@@ -10,6 +10,8 @@ import pytest
 import kernsens as ks
 from plain import assert_close, assert_pvalues_close
 
+pytestmark = pytest.mark.loops
+
 rng = np.random.default_rng(0)
 X = rng.integers(0, 2**14, (300, 5)).astype(float)  # exact in every type
 y = np.round(X[:, 0] + 2**14 * np.sin(X[:, 1] / 2**12) + 3000 * rng.normal(size=300))

@@ -7,6 +7,8 @@ import kernsens as ks
 import plain
 from plain import assert_close
 
+pytestmark = pytest.mark.loops
+
 SORTABLE = [
     ks.Gaussian(),
     ks.Laplace(),

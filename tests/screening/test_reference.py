@@ -9,6 +9,8 @@ import pytest
 import kernsens as ks
 from plain import assert_close
 
+pytestmark = pytest.mark.loops
+
 FOLDER = Path(__file__).parents[1] / "data" / "reference"
 CASES = json.loads((FOLDER / "hsic.json").read_text())
 KERNELS = {

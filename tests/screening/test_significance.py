@@ -128,6 +128,7 @@ def test_a_permutation_pvalue_is_never_zero():
         (ks.RationalQuadratic(), ks.RationalQuadratic()),
     ],
 )
+@pytest.mark.loops
 def test_every_route_gives_the_same_pvalues(test, kernel, output_kernel):
     rng = np.random.default_rng(0)
     X = rng.random((300, 4))

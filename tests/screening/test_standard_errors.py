@@ -41,6 +41,7 @@ def largest_eigenvalue(K):
     return np.linalg.eigvalsh(plain.centred(K, "v"))[-1] / len(K)
 
 
+@pytest.mark.loops
 def test_errors_equal_their_formula_when_nothing_is_fitted(monkeypatch):
     n, output_kernel = 150, ks.Gaussian(0.4)
     X = np.random.default_rng(0).random((n, 4))

@@ -4,6 +4,8 @@ import pytest
 import kernsens as ks
 from plain import assert_close, kernel_matrix
 
+pytestmark = pytest.mark.loops
+
 
 @pytest.mark.parametrize("seed", range(25))
 def test_against_the_formulas_at_any_size(seed):

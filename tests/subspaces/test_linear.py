@@ -28,6 +28,7 @@ def degrees(model, W):
 
 
 @pytest.mark.parametrize(("n", "d"), [(1, 3), (5, 9), (70_001, 3), (3000, 70)])
+@pytest.mark.loops
 def test_equals_the_definition(n, d):
     rng = np.random.default_rng(n)
     J, w, R = rng.normal(size=(n, 2, d)), rng.random(n), np.array([[2, -1], [-1, 3]])
@@ -46,6 +47,7 @@ def test_the_first_eigenvector_keeps_its_signs():
 
 
 @pytest.mark.parametrize("bounded", [True, False])
+@pytest.mark.loops
 def test_units_do_not_matter(bounded):
     X, y, G = runs()
     lower, upper = piston.bounds
@@ -153,6 +155,7 @@ def test_intervals_cover_held_out_runs(dim):
     assert ks.rrmse(y, mean) < {1: 0.32, 2: 0.15, 4: 0.04}[dim]
 
 
+@pytest.mark.loops
 def test_the_surface_is_the_exact_gaussian_process():
     X, y, G = runs(n=200)
     model = ks.active_subspace(X, y, G, dim=1)
@@ -168,6 +171,7 @@ def test_the_surface_is_the_exact_gaussian_process():
     )
 
 
+@pytest.mark.loops
 def test_far_predictions_level_off_near_the_last_runs():
     x = np.linspace(0, 1, 100)
     model = ks.active_subspace(x, 10 * x + np.sin(20 * x), 10 + 20 * np.cos(20 * x))

@@ -24,6 +24,7 @@ def held_out_error(model, function):
 
 
 @pytest.mark.parametrize(("n", "count"), [(301, 203), (21_000, 203)])
+@pytest.mark.loops
 def test_pinv_equals_the_definition(n, count):
     rng = np.random.default_rng(0)
     X, J, w = rng.uniform(-1, 1, (n, 3)), 1 + rng.normal(size=(n, 2, 3)), rng.random(n)
@@ -37,6 +38,7 @@ def test_pinv_equals_the_definition(n, count):
     assert_close(np.abs(vectors[:, :-3:-1].T @ model.eigenvectors[:, :2]), np.eye(2), 1e-7)
 
 
+@pytest.mark.loops
 def test_aligned_equals_the_definition():
     rng = np.random.default_rng(0)
     X, J, w = rng.uniform(-1, 1, (150, 3)), 1 + rng.normal(size=(150, 2, 3)), rng.random(150)
