@@ -29,11 +29,11 @@ from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.types import Data, Floats, Workers
 from kernsens._base.validate import choice
 from kernsens.kernels.columns import Kernels
+from kernsens.models.inputs.domain import Bounds
 from kernsens.models.surface import Regressor
 from kernsens.runs.failures import FailureCodes
 from kernsens.runs.frames import labelled_columns, require_same_order
 from kernsens.runs.laws import Marginals
-from kernsens.subspaces.domain import Bounds
 from kernsens.subspaces.fourier import Measure
 
 __all__ = ["ActiveSubspaceRegressor", "HSICSelector", "NonlinearActiveSubspaceRegressor"]

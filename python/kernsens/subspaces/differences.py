@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kernsens._base.schedule import spans
 from kernsens._base.types import Data, Floats
 from kernsens._base.validate import floats, positive, refuse_gaps
-from kernsens.subspaces.domain import Bounds, as_bounds, numeric_table, require_inside
+from kernsens.models.inputs.domain import Bounds, as_bounds, numeric_table, require_inside
 
 _BATCH_VALUES = 2**22
 

@@ -11,7 +11,7 @@ from kernsens._base import interruptible
 from kernsens._base.types import Floats
 from kernsens._base.validate import require_memory, warn
 from kernsens.models import gaussian_process
-from kernsens.subspaces.scaled import ScaledRuns
+from kernsens.models.inputs.scaled import ScaledRuns
 
 _SURROGATE = gaussian_process.Effort(rank=400, shapes=8, step=0.1)
 _LOCAL_CENTRES = 2048

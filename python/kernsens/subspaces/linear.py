@@ -17,15 +17,15 @@ from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
 from kernsens._base.validate import choice, integer, member, require_memory, seed_from
 from kernsens.models.gaussian_process import FIT_SECONDS
+from kernsens.models.inputs.domain import Bounds
+from kernsens.models.inputs.scaled import ScaledRuns, Work
+from kernsens.models.inputs.study import open_study, require_gradient_signal
 from kernsens.models.surface import Regressor, checked_regressor
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
-from kernsens.subspaces.domain import Bounds
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.gradients import GRADIENT_METHODS, GradientMethod, check_against_outputs
 from kernsens.subspaces.results import ActiveSubspace, common_fields
-from kernsens.subspaces.scaled import ScaledRuns, Work
-from kernsens.subspaces.study import open_study, require_gradient_signal
 
 _ENERGY = 0.95 - 1e-12  # so that rounding can't fail a share of exactly 95%
 _LADLE_REPLICATES = 50

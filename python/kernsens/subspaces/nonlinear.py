@@ -11,18 +11,18 @@ from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
 from kernsens._base.validate import choice, integer, member, positive, require_memory, seed_from
+from kernsens.models.inputs.domain import Bounds, Domain
+from kernsens.models.inputs.study import open_study, require_gradient_signal
 from kernsens.models.surface import Lazy, Regressor, checked_regressor
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.frames import in_column_order
 from kernsens.runs.laws import Marginals
-from kernsens.subspaces.domain import Bounds, Domain
 from kernsens.subspaces.fourier import FourierFeatures, Measure, lengthscales
 from kernsens.subspaces.gradients import GRADIENT_METHODS, check_against_outputs
 from kernsens.subspaces.linear import active_subspace
 from kernsens.subspaces.methods import METHODS
 from kernsens.subspaces.methods.base import Trial
 from kernsens.subspaces.results import NonlinearSubspace, common_fields
-from kernsens.subspaces.study import open_study, require_gradient_signal
 from kernsens.subspaces.tuning import FEWEST_RUNS, Fitter, Split, Tuned
 
 

@@ -14,9 +14,9 @@ from kernsens._base.types import Floats
 from kernsens._core import Quantity
 from kernsens.models.format import Entries
 from kernsens.models.gaussian_process import GaussianProcess
+from kernsens.models.inputs.domain import STRIP_ROWS, STRIP_VALUES, Domain
 from kernsens.models.surface import Lazy, Surface
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import STRIP_ROWS, STRIP_VALUES, Domain
 from kernsens.subspaces.fourier import FourierFeatures
 
 

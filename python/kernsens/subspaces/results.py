@@ -19,13 +19,13 @@ from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
 from kernsens._base.validate import choice, floats, integer, refuse_gaps, require_memory
 from kernsens.models.format import SCHEMA, Entries, read, write
 from kernsens.models.gaussian_process import GaussianProcess
+from kernsens.models.inputs.domain import STRIP_ROWS, Domain
+from kernsens.models.inputs.study import Study
 from kernsens.models.surface import Lazy, Regressor, Surface, fit_surface
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import STRIP_ROWS, Domain
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.parts import Reduction, Response, Training, Validation
 from kernsens.subspaces.slices import slice_points
-from kernsens.subspaces.study import Study
 
 _FEWEST_SURFACE_RUNS = 3
 _TASK_SECONDS = 1e-3

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from kernsens._base.types import Floats, Mask
-from kernsens.subspaces.domain import Domain
-from kernsens.subspaces.placement import quantile_levels
+from kernsens.models.inputs.domain import Domain
+from kernsens.models.inputs.placement import quantile_levels
 
 _TOLERANCE = 1e-9
 _SWEEPS = 40  # times d log d moves, which is about what it takes to move every input once

@@ -16,13 +16,13 @@ from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import warn
 from kernsens._core import Quantity
 from kernsens.models.gaussian_process import FIT_SECONDS, QUICK, THOROUGH, Effort
+from kernsens.models.inputs.scaled import ScaledRuns
 from kernsens.models.surface import Regressor, fit_surface, rrmse
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.gradients import GradientMethod
 from kernsens.subspaces.linear import spectrum
 from kernsens.subspaces.methods.base import Method, Problem, Trial, Variant
 from kernsens.subspaces.parts import Reduction, Validation
-from kernsens.subspaces.scaled import ScaledRuns
 
 T = TypeVar("T")
 

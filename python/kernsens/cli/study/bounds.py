@@ -11,7 +11,7 @@ from kernsens._base.validate import choice
 from kernsens.cli.reading.cells import without_unit
 from kernsens.cli.reading.sheet import Column, Sheet
 from kernsens.cli.study.names import letters
-from kernsens.subspaces.placement import LAWS
+from kernsens.models.inputs.placement import LAWS
 
 _HEADINGS = {
     "name": ("name", "names", "input", "parameter", "variable", "factor"),

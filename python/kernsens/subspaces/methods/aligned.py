@@ -20,11 +20,11 @@ from kernsens._base.eigen import Eigenpairs, oriented, top_eigenvector
 from kernsens._base.schedule import checkpoint
 from kernsens._base.types import Floats
 from kernsens._core import Quantity
+from kernsens.models.inputs.scaled import ScaledRuns, Work
 from kernsens.models.search import descend
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.methods import base
 from kernsens.subspaces.methods.base import BestOf, Problem, Trial, Variant, lowest
-from kernsens.subspaces.scaled import ScaledRuns, Work
 
 _RIDGES = [10.0**k for k in range(-11, 0, 2)]
 _FOLDING_RISK = 2.0  # how much lower a squared error must be to justify a variant that may fold

@@ -7,8 +7,8 @@ from typing import ClassVar, NamedTuple, TypeAlias
 from kernsens._base.eigen import Eigenpairs
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats
+from kernsens.models.inputs.scaled import ScaledRuns
 from kernsens.subspaces.fourier import FourierFeatures
-from kernsens.subspaces.scaled import ScaledRuns
 
 FEWEST_TASK_RUNS = 2048  # so that adding up the tasks' (D, D) sums costs little beside them
 STRIP_RUNS = 1024  # enough for BLAS to reach its speed

@@ -9,9 +9,9 @@ from kernsens._base.costs import COSTS
 from kernsens._base.eigen import Eigenpairs, eigenpairs, leading_eigenpairs
 from kernsens._base.types import Floats
 from kernsens._core import VECTORS, Quantity, normal_product
+from kernsens.models.inputs.scaled import ScaledRuns, Work
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.methods.base import FEWEST_TASK_RUNS, STRIP_RUNS, Method, Problem, Variant
-from kernsens.subspaces.scaled import ScaledRuns, Work
 
 _ALL_EIGENVALUES = 128  # for this many features or fewer
 _EXTRA_EIGENVALUES = 4  # otherwise, to show the gap after `dim`

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens._base.validate import array_gaps, floats, refuse_gaps, same_runs
+from kernsens.models.inputs.domain import Bounds, domain_of, numeric_table
+from kernsens.models.inputs.scaled import ScaledRuns
 from kernsens.runs.failures import DROP_ADVICE, FailureRule, any_of
 from kernsens.runs.frames import columns_by_name, in_column_order, require_same_order
 from kernsens.runs.laws import Marginals
 from kernsens.runs.rounding import without_rounding_noise
 from kernsens.runs.table import Table, as_table
-from kernsens.subspaces.domain import Bounds, domain_of, numeric_table
-from kernsens.subspaces.scaled import ScaledRuns
 
 
 class Study(NamedTuple):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
+from kernsens.models.inputs.domain import STRIP_ROWS, STRIP_VALUES, Domain
 from kernsens.runs.table import Table
-from kernsens.subspaces.domain import STRIP_ROWS, STRIP_VALUES, Domain
 
 _TASK_SECONDS = 0.01
 _KEPT_RUNS = 2**16  # of a larger sample, a result keeps this many for its response surface

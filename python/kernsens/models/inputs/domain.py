@@ -11,12 +11,12 @@ from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Mask
 from kernsens._base.validate import floats, listing, refuse_gaps, suggestion
 from kernsens.models.format import QUANTILE_SCORES
+from kernsens.models.inputs.placement import needs_sample, placement, quantile_levels
 from kernsens.runs.failures import DROP_ADVICE
 from kernsens.runs.frames import in_column_order, is_series, labelled_columns
 from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.rounding import only_last_digits
 from kernsens.runs.table import Table, as_table
-from kernsens.subspaces.placement import needs_sample, placement, quantile_levels
 
 Bounds: TypeAlias = Sequence[Any] | Floats | None  # (lower, upper)
 
