@@ -3,8 +3,9 @@
 import numpy as np
 
 import kernsens as ks
-from kernsens.testfunctions import Model, borehole, ishigami, log, parabola, piston, sobol_g
+from kernsens.testfunctions import borehole, ishigami, log, parabola, piston, sobol_g
 from markdown_tables import markdown_table
+from simulators import WING, cube
 
 REPEATS, RUNS, TEST_RUNS = 10, 1500, 3000
 # AS and NAS as published for this setting, by the uncentred error.
@@ -15,36 +16,10 @@ PUBLISHED = {
 }
 
 
-def cube(name, formula, d, low, high):
-    return Model(name, formula, {f"x{j + 1}": (low, high) for j in range(d)})
-
-
 def bump(x):
     return np.exp(-np.sum(x * x / np.arange(1, 41)[:, None], axis=0) / 4)
 
 
-def wing_weight(x):
-    area, fuel, aspect, sweep, pressure, taper, thickness, load, gross, paint = x
-    cosine = np.cos(sweep * np.pi / 180)
-    shape = (aspect / cosine**2) ** 0.6 * taper**0.04 * (100 * thickness / cosine) ** -0.3
-    return (
-        0.036 * area**0.758 * fuel**0.0035 * pressure**0.006 * shape * (load * gross) ** 0.49
-        + area * paint
-    )
-
-
-WING = [
-    (150, 200),
-    (220, 300),
-    (6, 10),
-    (-10, 10),
-    (16, 45),
-    (0.5, 1),
-    (0.08, 0.18),
-    (2.5, 6),
-    (1700, 2500),
-    (0.025, 0.08),
-]
 MODELS = [
     *PUBLISHED,
     cube("sin‖x‖² on [−3, 3]²", lambda x: np.sin(np.sum(x * x, axis=0)), 2, -3, 3),
@@ -52,7 +27,7 @@ MODELS = [
     cube("bump in 40 inputs", bump, 40, -1, 2),
     ishigami,
     sobol_g,
-    Model("wing weight", wing_weight, dict(zip("abcdefghij", WING, strict=True))),
+    WING,
     cube(
         "Rosenbrock in 30 inputs",
         lambda x: np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2, axis=0),

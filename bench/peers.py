@@ -1,6 +1,7 @@
 """The same work, done by other libraries or by plain NumPy."""
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse.linalg
 import scipy.stats
 
@@ -104,3 +105,86 @@ def gaussian_process(x, y):
 
     kernel = ConstantKernel() * RBF() + WhiteKernel()
     return GaussianProcessRegressor(kernel, normalize_y=True).fit(x, y)
+
+
+def _standardiser(X):
+    return lambda points: (points - X.mean(axis=0)) / X.std(axis=0)
+
+
+def sklearn_emulator(X, y, nu=np.inf):
+    """A length per input and a fitted noise. Like the emulators below, it returns its predictor."""
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
+
+    scaled, lengths = _standardiser(X), (np.full(X.shape[1], X.shape[1] ** 0.5), (1e-2, 1e3))
+    shape = RBF(*lengths) if nu == np.inf else Matern(*lengths, nu=nu)
+    kernel = ConstantKernel() * shape + WhiteKernel(1e-2, (1e-10, 1))
+    process = GaussianProcessRegressor(kernel, normalize_y=True).fit(scaled(X), y)
+    return lambda new: process.predict(scaled(new))
+
+
+def kpls(X, y, gradients=None):
+    """SMT's KPLS, or with gradients its GEKPLS."""
+    from smt.surrogate_models import GEKPLS, KPLS
+
+    options = {"n_comp": 2, "theta0": [1e-2] * 2, "print_global": False, "eval_noise": True}
+    if gradients is None:
+        model = KPLS(**options)
+    else:
+        limits = np.column_stack([X.min(axis=0), X.max(axis=0)])
+        model = GEKPLS(xlimits=limits, extra_points=1, **options | {"eval_noise": False})
+    model.set_training_values(X, y)
+    for j, column in enumerate([] if gradients is None else gradients.T):
+        model.set_training_derivatives(X, column[:, None], j)
+    model.train()
+    return lambda new: model.predict_values(new)[:, 0]
+
+
+def sparse_chaos(X, y):
+    """OpenTURNS's LARS on some 1,500 Legendre polynomials, stopped by corrected leave-one-out."""
+    import openturns as ot
+
+    d, margin = X.shape[1], np.ptp(X, axis=0) / len(X)
+    ends = zip(X.min(axis=0) - margin, X.max(axis=0) + margin, strict=True)
+    law = ot.JointDistribution([ot.Uniform(*pair) for pair in ends])
+    order = ot.HyperbolicAnisotropicEnumerateFunction(d, 0.75) if d < 15 else None
+    order = order or ot.LinearEnumerateFunction(d)
+    basis = ot.OrthogonalProductPolynomialFactory([ot.LegendreFactory()] * d, order)
+    selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
+    terms = ot.FixedStrategy(basis, min(1500, 60 * d))
+    chaos = ot.FunctionalChaosAlgorithm(X, y[:, None], law, terms, ot.LeastSquaresStrategy(selection))
+    chaos.run()
+    model = chaos.getResult().getMetaModel()
+    return lambda new: np.asarray(model(new))[:, 0]
+
+
+def dense_gradient_process(X, y, gradients, directions=12):
+    """A Gaussian kernel in the leading active directions, with the metric C^½.
+
+    Its length and the noises of values and gradients are the likeliest on a grid.
+    """
+    scaled, spread = _standardiser(X), y.std()
+    slopes = gradients * X.std(axis=0) / spread
+    _, singular, vectors = np.linalg.svd(slopes, full_matrices=False)
+    k = min(directions, int((singular > 1e-6 * singular[0]).sum()))
+    reach, vectors = np.sqrt(singular[:k] / singular[:k].sum()), vectors[:k].T
+    data = np.r_[(y - y.mean()) / spread, (slopes @ vectors).ravel()]
+
+    def covariances(a, rates):
+        gaps = ((scaled(a) @ vectors)[:, None] - scaled(X) @ vectors) * rates
+        K, pulls = np.exp(-0.5 * np.square(gaps).sum(axis=2)), gaps * rates
+        return K, pulls, np.hstack([K, (K[..., None] * pulls).reshape(len(a), -1)])
+
+    best = np.inf, None, None
+    for size in np.geomspace(0.1, 2, 7):
+        K, pulls, top = covariances(X, rates := size * reach)
+        both = K[..., None, None] * (np.diag(rates**2) - pulls[..., None] * pulls[:, :, None])
+        bottom = np.hstack([top[:, len(X) :].T, both.swapaxes(1, 2).reshape(len(X) * k, -1)])
+        for of_values in (1e-9, 1e-6, 1e-4, 1e-2):
+            for of_slopes in (1e-9, 1e-6, 1e-4, 1e-3, 1e-2):
+                noise = np.repeat([of_values, of_slopes], [len(X), len(X) * k])
+                factor = scipy.linalg.cho_factor(np.vstack([top, bottom]) + np.diag(noise))
+                weights = scipy.linalg.cho_solve(factor, data)
+                cost = len(data) * np.log(data @ weights) + 2 * np.log(factor[0].diagonal()).sum()
+                best = min(best, (cost, rates, weights), key=lambda fit: fit[0])
+    return lambda new: y.mean() + spread * covariances(new, best[1])[2] @ best[2]

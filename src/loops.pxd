@@ -13,7 +13,9 @@ from simd.processor cimport AVX2, AVX512, InstructionSet
 from sorted.factors cimport Factor
 from sorted.running cimport Running
 from sorted.samples cimport Sorted
+from surface.covariance cimport Points, Sites
 from surface.process cimport Process
+from surface.radial cimport Radial
 from watch cimport Watch
 
 cimport libc.stdint
@@ -73,6 +75,14 @@ cdef struct Loops:
     ) noexcept nogil
 
     # surface/
+    void fill_radial(
+        const Radial*, Size count, const Points* rows, const Points* columns, double* out,
+        double* workspace,
+    ) noexcept nogil
+    void fill_with_slopes(
+        const double* radials, const double* overlaps, const Sites* rows, const Sites* columns,
+        double* out,
+    ) noexcept nogil
     void surface_mean(
         const Process*, const double* x, Size n, double* out, double* workspace
     ) noexcept nogil

@@ -12,6 +12,7 @@ cimport sorted.ordering as ordering
 cimport sorted.quadrants as quadrants
 cimport sorted.spreads as spreads
 cimport sorted.sweeps as sweeps
+cimport surface.covariance as covariance
 cimport surface.mean as mean
 
 
@@ -40,4 +41,6 @@ cdef void offer_all(Loops* loops) noexcept nogil:
     loops.median_distance = spreads.median_distance
     loops.extremes = spreads.extremes
     loops.sweep = sweeps.sweep
+    loops.fill_radial = covariance.fill_radial
+    loops.fill_with_slopes = covariance.fill_with_slopes
     loops.surface_mean = mean.surface_mean

@@ -48,6 +48,7 @@ files = {
   'fourier/features': [],
   'fourier/normal': [],
   'fourier/pseudo_gradients': [],
+  'surface/covariance': [],
   'surface/mean': [],
   'loops': [],
   'library/fourier': [],

@@ -17,7 +17,7 @@ STOREYS = [
     ["screening.sums"],
     ["screening.inference"],
     ["screening"],
-    ["plot"],
+    ["plot", "loading"],
     [""],  # the package itself
     ["sklearn", "cli"],
     ["__main__"],

@@ -20,7 +20,9 @@ from kernsens.kernels import (
     RationalQuadratic,
     Sobolev,
 )
-from kernsens.models.surface import rrmse
+from kernsens.loading import load
+from kernsens.models.accuracy import rrmse
+from kernsens.models.emulator import Emulator, emulate
 from kernsens.screening.anova import hsic_anova
 from kernsens.screening.decomposition import hsic_interactions, hsic_shapley
 from kernsens.screening.hsic import hsic
@@ -38,7 +40,7 @@ from kernsens.subspaces.differences import finite_difference
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.linear import active_subspace
 from kernsens.subspaces.nonlinear import nonlinear_active_subspace
-from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace, load
+from kernsens.subspaces.results import ActiveSubspace, NonlinearSubspace
 
 __version__ = "0.1.0"
 
@@ -52,6 +54,7 @@ __all__ = [
     "DependenceSpectrum",
     "DependentInputsError",
     "Distance",
+    "Emulator",
     "Exceedance",
     "FourierFeatures",
     "Gaussian",
@@ -70,6 +73,7 @@ __all__ = [
     "Sobolev",
     "active_subspace",
     "dependence_spectrum",
+    "emulate",
     "finite_difference",
     "get_include",
     "gram",

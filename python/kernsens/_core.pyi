@@ -174,11 +174,29 @@ def fill_waves(
 def normal_product(p: _Floats, vectors: _Floats) -> _Floats:
     """p.T @ (p @ vectors), for VECTORS columns."""
 
+def radial(functions: _Floats, rows: _Floats, columns: _Floats) -> _Floats:
+    """(functions, rows, columns), of the distances between two sets of points.
+
+    A function is the four coefficients of `Radial` in src/surface/radial.pxd.
+    """
+
+def with_slopes(
+    radials: _Floats,
+    overlaps: _Floats,
+    rows: _Floats,
+    sloped_rows: int,
+    columns: _Floats,
+    sloped_columns: int,
+) -> _Floats:
+    """The covariances of values and derivatives. `rows` and `columns` are (directions, points)."""
+
 def surface_mean(
     x: _Floats,
     centre: _Floats,
     metric: _Floats,
     landmarks: _Floats,
+    limits: _Floats,
     coefficients: _Floats,
-    level: _Floats,
+    pulls: _Floats,
+    value_and_slope: _Floats,
 ) -> _Floats: ...

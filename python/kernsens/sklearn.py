@@ -36,7 +36,12 @@ from kernsens.runs.frames import labelled_columns, require_same_order
 from kernsens.runs.laws import Marginals
 from kernsens.subspaces.fourier import Measure
 
-__all__ = ["ActiveSubspaceRegressor", "HSICSelector", "NonlinearActiveSubspaceRegressor"]
+__all__ = [
+    "ActiveSubspaceRegressor",
+    "EmulatorRegressor",
+    "HSICSelector",
+    "NonlinearActiveSubspaceRegressor",
+]
 
 
 def _checked(estimator: Any, X: Data, y: Data, gradients: Data = None) -> tuple[Data, Data]:
@@ -135,47 +140,57 @@ class HSICSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _SubspaceRegressor(
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    MultiOutputMixin,  # type: ignore[misc]
-    RegressorMixin,  # type: ignore[misc]
-    _Estimator,
-):
-    _function: ClassVar[Callable[..., ks.ActiveSubspace | ks.NonlinearSubspace]]
+class _Regressor(MultiOutputMixin, RegressorMixin, _Estimator):  # type: ignore[misc]
+    _function: ClassVar[Callable[..., Any]]
 
     bounds: Bounds = None
     marginals: Marginals = None
-    metric: ArrayLike | None = None
-    gradient_method: str = "surrogate"
-    regressor: Regressor | None = None
+    gradient_units: str = "inputs"
 
-    @other_parameters_from(ks.active_subspace)
+    @other_parameters_from(ks.emulate)
     def fit(self, X: Data, y: Data, gradients: Data = None) -> Self:
-        """Find the subspace and fit its surface; returns the estimator. X is this step's."""
+        """Fit the model; returns the estimator. X is this step's."""
         X, y = _checked(self, X, y, gradients)
         options = self.get_params(deep=False)
         options["rng"] = options.pop("random_state")
         self.result_ = type(self)._function(X, y, gradients, **options)
-        self.result_._fitted().surface.get()  # so that predicting changes nothing
-        self._n_features_out = self.result_.dim
+        self.result_._predictor()  # so that predicting changes nothing
         return self
 
-    @other_parameters_from(ks.ActiveSubspace.transform)
-    def transform(self, X: Data) -> Floats:
-        """The (n, dim) active variables."""
-        points = self._points(X)
-        return self.result_.transform(points, workers=self.workers)
-
-    @other_parameters_from(ks.ActiveSubspace.predict)
+    @other_parameters_from(ks.Emulator.predict)
     def predict(self, X: Data, return_std: bool = False) -> Any:
-        """The response surface, shaped like y; with `return_std`, a pair."""
+        """The outputs, shaped like y; with `return_std`, a pair."""
         points = self._points(X)
         return self.result_.predict(points, return_std, workers=self.workers)
 
     def _points(self, X: Data) -> Data:
         check_is_fitted(self)
         return validate_data(self, X, reset=False, skip_check_array=_keeps_its_types(X))
+
+
+@other_parameters_from(_Estimator, ks.emulate)
+@dataclass(repr=False, eq=False)
+class EmulatorRegressor(_Regressor):
+    """`kernsens.emulate` as a regressor."""
+
+    _function = ks.emulate
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class _SubspaceRegressor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Regressor):  # type: ignore[misc]
+    metric: ArrayLike | None = None
+    gradient_method: str = "surrogate"
+    regressor: Regressor | None = None
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.result_.dim)
+
+    @other_parameters_from(ks.ActiveSubspace.transform)
+    def transform(self, X: Data) -> Floats:
+        """The (n, dim) active variables."""
+        points = self._points(X)
+        return np.asarray(self.result_.transform(points, workers=self.workers))
 
 
 @other_parameters_from(_Estimator, ks.active_subspace)
@@ -185,7 +200,7 @@ class ActiveSubspaceRegressor(_SubspaceRegressor):
 
     _function = ks.active_subspace
 
-    dim: int | str = "energy"
+    dim: int | str = "cv"
 
 
 @other_parameters_from(_Estimator, ks.nonlinear_active_subspace)
@@ -195,11 +210,12 @@ class NonlinearActiveSubspaceRegressor(_SubspaceRegressor):
 
     _function = ks.nonlinear_active_subspace
 
-    dim: int = 1
+    dim: int | str = 1
     _: KW_ONLY
     method: str = "aligned"
     n_features: int = 1000
     lengthscale: ArrayLike | str = "auto"
     ridge: float | str | None = "auto"
     monotone: bool | None = None
+    joint: bool | None = None
     measure: Measure = "gaussian"

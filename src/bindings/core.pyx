@@ -28,7 +28,9 @@ from sorted.running cimport Running
 from sorted.samples cimport Sorted
 from sorted.spreads cimport extremes_width
 from sorted.sweeps cimport sweep_workspace
+from surface.covariance cimport Points, Sites, observations, radial_workspace
 from surface.process cimport Process, surface_workspace
+from surface.radial cimport Radial
 from watch cimport Watch
 
 include "kernels/formulas.pxd"  # rather than cimport, so that Python gets the enumeration Formula
@@ -432,18 +434,54 @@ def normal_product(const double[:, ::1] p, const double[:, ::1] vectors):
     return out.base
 
 
+cdef const Radial* unpack_radial(const double[:, ::1] functions) except NULL:
+    """A view, which is valid while `functions` lives."""
+    require(functions.shape[0] > 0 and functions.shape[1] * sizeof(double) == sizeof(Radial))
+    return <const Radial*>&functions[0, 0]
+
+
+def radial(functions, const double[:, ::1] rows, const double[:, ::1] columns):
+    cdef const Radial* f = unpack_radial(functions)
+    cdef Points a = Points(&rows[0, 0], rows.shape[0], rows.shape[1])
+    cdef Points b = Points(&columns[0, 0], columns.shape[0], columns.shape[1])
+    cdef double[:, :, ::1] out = np.empty((len(functions), a.count, b.count))
+    cdef double[::1] workspace = np.zeros(radial_workspace(a.k))
+    require(a.k == b.k)
+    with nogil:
+        loops.fill_radial(f, out.shape[0], &a, &b, &out[0, 0, 0], &workspace[0])
+    return out.base
+
+
+def with_slopes(
+    const double[:, :, ::1] radials, const double[:, ::1] overlaps, const double[:, ::1] rows,
+    Py_ssize_t sloped_rows, const double[:, ::1] columns, Py_ssize_t sloped_columns,
+):
+    cdef Sites a = Sites(&rows[0, 0], rows.shape[1], sloped_rows, rows.shape[0])
+    cdef Sites b = Sites(&columns[0, 0], columns.shape[1], sloped_columns, columns.shape[0])
+    require(radials.shape[0] == 3 and radials.shape[1] == a.count and radials.shape[2] == b.count)
+    require(overlaps.shape[0] == overlaps.shape[1] == a.directions == b.directions)
+    require(0 <= a.sloped <= a.count and 0 <= b.sloped <= b.count)
+    cdef double[:, ::1] out = np.empty((observations(&a), observations(&b)))
+    with nogil:
+        loops.fill_with_slopes(&radials[0, 0, 0], &overlaps[0, 0], &a, &b, &out[0, 0])
+    return out.base
+
+
 def surface_mean(
     const double[:, ::1] x, const double[::1] centre, const double[:, ::1] metric,
-    const double[:, ::1] landmarks, const double[:, ::1] coefficients, const double[::1] level,
+    const double[:, ::1] landmarks, const double[:, ::1] limits, const double[::1] coefficients,
+    const double[:, ::1] pulls, value_and_slope,
 ):
+    cdef const Radial* f = unpack_radial(value_and_slope)
+    cdef const double* first_pull = &pulls[0, 0] if pulls.shape[0] else NULL
+    require(len(value_and_slope) == 2)
     cdef Process p = Process(
-        &centre[0], &metric[0, 0], &landmarks[0, 0], &coefficients[0, 0], &level[0],
-        landmarks.shape[0], x.shape[1], level.shape[0],
+        &centre[0], &metric[0, 0], &landmarks[0, 0], &limits[0, 0], &coefficients[0], first_pull,
+        f[0], f[1], landmarks.shape[0], pulls.shape[0], x.shape[1], metric.shape[1],
     )
-    require(centre.shape[0] == metric.shape[0] == metric.shape[1] == landmarks.shape[1] == p.k)
-    require(coefficients.shape[0] == p.r and coefficients.shape[1] == p.q)
-    cdef double[:, ::1] out = np.empty((x.shape[0], p.q))
-    cdef double[::1] workspace = np.zeros(surface_workspace(&p))
+    require(centre.shape[0] == metric.shape[0] == p.d and coefficients.shape[0] == p.r >= p.pulled)
+    require(landmarks.shape[1] == pulls.shape[1] == limits.shape[1] == p.k and limits.shape[0] == 2)
+    cdef double[::1] out = np.empty(x.shape[0]), workspace = np.zeros(surface_workspace(&p))
     with nogil:
-        loops.surface_mean(&p, &x[0, 0], x.shape[0], &out[0, 0], &workspace[0])
+        loops.surface_mean(&p, &x[0, 0], x.shape[0], &out[0], &workspace[0])
     return out.base

@@ -1,25 +1,27 @@
-"""A fitted Gaussian process with r landmarks, k inputs and q outputs.
+"""A fitted Gaussian process with r landmarks and k inputs.
 
-Its mean at x is level + sum_l coefficients[l] exp(-|u - landmarks[l]|^2 / 2), for the point
-u = (x - centre) metric.
+At the point u = (x - centre) metric, with v = u - landmarks[l], its mean is the sum over l of
+coefficients[l] value(|v|) + (pulls[l] . v) slope(|v|). Only the first `pulled` landmarks have pulls.
 """
 
 from simd.registers cimport SPARE
+from surface.radial cimport REGISTERS, Radial
 
-
-cdef enum:
-    REGISTERS = 4  # of points at a time, to keep several exponentials in flight
 
 cdef struct Process:
-    const double* centre  # [k]
-    const double* metric  # [k][k]
+    const double* centre  # [d]
+    const double* metric  # [d][k]
     const double* landmarks  # [r][k]
-    const double* coefficients  # [r][q]
-    const double* level  # [q]
+    const double* limits  # [2][k]: the least and greatest u
+    const double* coefficients  # [r]
+    const double* pulls  # [pulled][k]
+    Radial value
+    Radial slope
     Py_ssize_t r
+    Py_ssize_t pulled
+    Py_ssize_t d
     Py_ssize_t k
-    Py_ssize_t q
 
 
 cdef inline Py_ssize_t surface_workspace(const Process* p) noexcept nogil:
-    return ((2 * p.k + p.q) * REGISTERS + 2 * p.k + 1) * SPARE
+    return ((p.d + p.k) * REGISTERS + 1) * SPARE

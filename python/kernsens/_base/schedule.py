@@ -9,8 +9,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from copy import deepcopy
+from itertools import count as count_from
 from itertools import starmap
 from typing import Any, NotRequired, TypeAlias, TypedDict, TypeVar, Unpack
 
@@ -65,6 +66,19 @@ class Scheduler:
             self._workers = usable_cores()
         else:
             self._workers = integer("workers", workers)
+
+    def for_later(self) -> "Scheduler":
+        """For work that is put off until after the call, when an executor may be shut down."""
+        own = None if isinstance(self._workers, Executor) else self._workers
+        return Scheduler(own, self._progress)
+
+    @contextmanager
+    def steps(self, label: str, expected: int) -> Iterator[Callable[[], object]]:
+        """For serial work: yields what to call after each of about so many steps."""
+        done = count_from(1)
+        with reporter(self._progress, label, expected) as report:
+            yield lambda: report(min(next(done), expected - 1))
+            report(expected)
 
     def map(
         self, function: Callable[..., T], tasks: Tasks, *, count: int, **effort: Unpack[Effort]

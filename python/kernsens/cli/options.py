@@ -32,6 +32,9 @@ _EXAMPLES = {
   kernsens screen runs.csv -y Tmax
   kernsens screen runs.csv -y Tmax -x 'p_*' --above 900 --report screening.html
   kernsens screen inputs.parquet outputs.parquet --method hsic --per-output -o indices.csv""",
+    "emulate": """\
+  kernsens emulate runs.csv -y Tmax --save model.npz
+  kernsens emulate runs.csv -y lift --gradients 'dlift*' --report model.html""",
     "reduce": """\
   kernsens reduce runs.csv -y lift --gradients 'dlift*' --bootstrap 200
   kernsens reduce runs.csv -y lift --nonlinear --save model.npz""",
@@ -75,10 +78,11 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
     _running(command("demo", "run the whole workflow on built-in models"))
     _screen(command("screen", "find the inputs that an output depends on"))
+    _emulate(command("emulate", "fit a model of the simulator, and measure its error"))
     _reduce(command("reduce", "find the combinations of inputs that explain an output"))
     _predict(command("predict", "evaluate a saved model at new points"))
     options = parser.parse_args(arguments)
-    if options.command in ("screen", "reduce"):
+    if options.command in ("screen", "emulate", "reduce"):
         # A list may have swallowed the file.
         for columns in options.y, options.x, options.ignore, options.failure_codes:
             if not options.files and len(columns) > 1 and Path(columns[-1]).is_file():
@@ -115,25 +119,48 @@ def _screen(parser: argparse.ArgumentParser) -> None:
     _results(parser)
 
 
+def _emulate(parser: argparse.ArgumentParser) -> None:
+    _study(parser)
+    _model(parser)
+    _results(parser)
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--gradients", **_COLUMNS, help="derivatives, named after the inputs or in their order")
+    add(
+        "--gradient-units",
+        choices=["inputs", "scaled"],
+        default="inputs",
+        help="with respect to the inputs (default), or to those scaled to [-1, 1] by --bounds",
+    )
+    add("--weights", metavar="COLUMN", help="a weight for each run")
+    add("--save", type=Path, metavar="FILE.npz", help="the model, for kernsens predict")
+    add("--save-runs", action="store_true", help="with the outputs of all runs, for its plots")
+
+
 def _reduce(parser: argparse.ArgumentParser) -> None:
     _study(parser)
+    _model(parser)
     add = parser.add_argument_group("analysis").add_argument
-    add("--gradients", **_COLUMNS, help="derivatives, named after the inputs or in their order")
     add("--gradient-method", choices=GRADIENT_METHODS, default="surrogate", help="to estimate them")
-    add("--weights", metavar="COLUMN", help="a weight for each run")
-    add("--dim", metavar="N|RULE", help="a number, energy (default), gap or ladle; 1 if nonlinear")
+    add(
+        "--dim",
+        metavar="N|RULE",
+        help="a number, cv (default), energy, gap or ladle; 1 if nonlinear",
+    )
     add("--bootstrap", type=int, default=0, metavar="N", help="replicates, for intervals")
     add("--nonlinear", action="store_true", help="nonlinear combinations, on Fourier features")
     add("--method", choices=METHODS, help="if nonlinear (default: aligned)")
     add("--n-features", type=int, metavar="N", help="if nonlinear (default: 1000)")
     add("--lengthscale", type=float, metavar="VALUE", help="if nonlinear (default: tuned)")
-    add("--save", type=Path, metavar="FILE.npz", help="the model, for kernsens predict")
-    add("--save-runs", action="store_true", help="with the outputs of all runs, for its plots")
     _results(parser)
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="as written by kernsens reduce --save")
+    parser.add_argument(
+        "model", type=Path, help="as written by --save of kernsens emulate or reduce"
+    )
     parser.add_argument("file", type=Path, help="new points, with the model's inputs as columns")
     parser.add_argument("--drop-missing", action="store_true", help="leave out incomplete points")
     _reading(parser)
@@ -192,7 +219,7 @@ def _reading(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the reading options that follow are for this file alone",
     )
-    parser.set_defaults(reading={}, categorical=[])
+    parser.set_defaults(reading={})
 
 
 def _results(parser: argparse.ArgumentParser) -> None:

@@ -1,21 +1,30 @@
-"""The response surface on the active variables."""
+"""Several outputs of numeric and categorical columns, each by a Gaussian process of its own."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from kernsens._base.blas import serial_blas
-from kernsens._base.types import Floats
-from kernsens._base.validate import floats
-from kernsens.models import gaussian_process
-from kernsens.models.gaussian_process import THOROUGH, Effort, GaussianProcess
-from kernsens.runs.frames import columns_by_name, labelled_columns, require_same_order
+from kernsens._base.costs import COSTS
+from kernsens._base.eigen import eigenpairs_of_rows
+from kernsens._base.schedule import SERIAL, Scheduler
+from kernsens._base.types import Floats, Indices, Mask
+from kernsens._base.validate import require_memory
+from kernsens.models.format import Entries
+from kernsens.models.inputs.scaled import spreads
+from kernsens.models.process.fitted import GaussianProcess
+from kernsens.models.process.fitting import FIT_SECONDS, Choice, Columns, fit
+from kernsens.models.process.observations import Observations
+from kernsens.models.process.tuning import Effort
+from kernsens.runs.table import indicators
 
-T = TypeVar("T")
+FEWEST_RUNS = 3
+
+_MOST_COMPONENTS = 32
+_COMPONENTS_HOLD, _COMPONENTS_LEAVE = 0.95, 1e-10  # of the variance: at least, and at most
+_DIFFERENCE_STEP = 1e-5  # of a column's spread
+_SEARCHES = 5  # in a typical fit
 
 
 class Regressor(Protocol):
@@ -26,100 +35,176 @@ class Regressor(Protocol):
     def predict(self, X: Any, /) -> Any: ...
 
 
-class Lazy(Generic[T]):
-    """A value that is computed on first use, since many callers never ask for it.
+class Examples(NamedTuple):
+    """What a surface is fitted to."""
 
-    The function must be pure: two threads may then both compute it, harmlessly.
-    """
+    columns: Floats  # (n, c)
+    level_counts: Indices  # (c,): of a column of level codes, or 0
+    y: Floats  # (n, q)
+    weights: Floats | None = None
+    gradients: Floats | None = None  # (n, q, c)
+    strengths: Floats | None = None  # the mean squared slope along each numeric column, if known
 
-    _value: T
 
-    def __init__(self, function: Callable[[], T] | None) -> None:
-        self._function = function
+class Choices(NamedTuple):
+    """For each output, as in `Emulator`."""
+
+    metric: list[str]
+    smoothness: list[str]
+    logarithmic: Mask
+    noise: Floats
+    gradient_noise: Floats | None
+
+
+@dataclass(frozen=True)
+class Surface:
+    level_counts: Indices
+    processes: list[GaussianProcess]
+    loadings: Floats  # (processes, q)
+    level: Floats  # (q,)
+
+    def mean(self, columns: Floats) -> Floats:
+        x = _expanded(columns, self.level_counts)
+        return _mixed([process.mean(x) for process in self.processes], self.loadings) + self.level
+
+    def variance(self, columns: Floats) -> Floats:
+        x = _expanded(columns, self.level_counts)
+        return _mixed([process.variance(x) for process in self.processes], self.loadings**2)
+
+    def gradients(self, columns: Floats) -> Floats:
+        """(n, q, c)."""
+        x, numeric = _expanded(columns, self.level_counts), self.level_counts == 0
+        slopes = np.zeros((len(x), len(self.processes), len(numeric)))
+        for i, process in enumerate(self.processes):
+            slopes[:, i, numeric] = process.gradients(x)[:, : numeric.sum()]
+        return self.loadings.T @ slopes
+
+    def seconds(self, with_variance: bool) -> float:
+        """Per point."""
+        return sum(process.seconds(with_variance) for process in self.processes)
+
+    def add_to(self, entries: Entries) -> None:
+        entries.add("surface", self.level_counts, self.loadings, self.level)
+        for number, process in enumerate(self.processes):
+            entries.add(f"process{number}", *process)
 
     @classmethod
-    def of(cls, value: T) -> "Lazy[T]":
-        lazy = cls(None)
-        lazy._value = value
-        return lazy
+    def read(cls, entries: Entries) -> "Surface":
+        level_counts, loadings, level = entries.group("surface")
+        processes = [GaussianProcess(*entries.group(f"process{i}")) for i in range(len(loadings))]
+        return cls(level_counts, processes, loadings, level)
 
-    @property
-    def ready(self) -> bool:
-        return self._function is None
 
-    def get(self) -> T:
-        if function := self._function:
-            with serial_blas():
-                self._value, self._function = function(), None  # which lets go of the runs
-        return self._value
+def fit_surface(
+    examples: Examples, effort: Effort, scheduler: Scheduler = SERIAL
+) -> tuple[Surface, Choices]:
+    columns, counts, y, weights, gradients, strengths = examples
+    numeric, level, spread = counts == 0, y[0] + (y - y[0]).mean(axis=0), spreads(y)
+    require_memory(f"{counts.sum():,} levels of {len(y):,} runs", 32 * len(y) * int(counts.sum()))
+    units = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 0)
+    mixing, unmixing = _components((y - level) * units)
+    latent, x = (y - level) * units @ mixing, _expanded(columns, counts)
+    input_of = np.repeat(
+        np.arange(len(counts)), np.append(np.ones(numeric.sum(), int), counts[~numeric])
+    )
+
+    def task(i: int) -> tuple[Observations, Columns, Effort]:
+        slopes = None
+        if gradients is not None:
+            slopes = ((units * mixing[:, i]) @ gradients)[:, numeric]
+            slopes = np.pad(slopes, ((0, 0), (0, counts.sum())))
+        known = Observations.of(x, latent[:, i], weights, slopes)
+        return known, Columns(int(numeric.sum()), input_of, strengths), effort
+
+    if (count := len(unmixing)) == 1:
+        with scheduler.steps("Tuning", _SEARCHES) as report:
+            fits = [fit(*task(0), scheduler, report)]
+    else:
+        tasks, seconds = ((*task(i), SERIAL) for i in range(count)), FIT_SECONDS * count
+        fits = scheduler.map(fit, tasks, count=count, seconds=seconds, label="Outputs", blas=True)
+    surface = Surface(counts, [process for process, _ in fits], unmixing * spread, level)
+    main = [fits[i] for i in np.abs(unmixing).argmax(axis=0)]
+    return surface, _choices(surface, main, gradients is not None)
+
+
+def _expanded(columns: Floats, level_counts: Indices) -> Floats:
+    if not level_counts.any():
+        return columns
+    return np.hstack([columns[:, level_counts == 0], indicators(columns, level_counts)])
+
+
+def _mixed(parts: list[Floats], loadings: Floats) -> Floats:
+    return parts[0][:, None] * loadings if len(parts) == 1 else np.array(parts).T @ loadings
+
+
+def _components(y: Floats) -> tuple[Floats, Floats]:
+    """The matrices to and from what the processes predict, given standardised outputs.
+
+    That is each output itself, unless there are many and they move together, as along a curve.
+    """
+    if y.shape[1] > _MOST_COMPONENTS:
+        values, vectors = eigenpairs_of_rows(y / np.sqrt(len(y)))
+        count = min((values > _COMPONENTS_LEAVE * values.sum()).sum(), _MOST_COMPONENTS)
+        if count and values[:count].sum() >= _COMPONENTS_HOLD * values.sum():
+            sizes = np.sqrt(values[:count])
+            return vectors[:, :count] / sizes, (vectors[:, :count] * sizes).T
+    return np.eye(y.shape[1]), np.eye(y.shape[1])
+
+
+def _choices(surface: Surface, main: list[tuple[GaussianProcess, Choice]], sloped: bool) -> Choices:
+    numeric = surface.level_counts == 0
+    logarithmic = np.zeros((len(main), len(numeric)), bool)
+    logarithmic[:, numeric] = [process.floors[: numeric.sum()] > 0 for process, _ in main]
+    return Choices(
+        [choice.metric for _, choice in main],
+        [_smoothness(process.roughness) for process, _ in main],
+        logarithmic,
+        np.sqrt([process.noise for process in surface.processes] @ surface.loadings**2),
+        np.array([choice.gradient_noise for _, choice in main]) if sloped else None,
+    )
+
+
+def _smoothness(roughness: float) -> str:
+    return "Gaussian" if roughness == 0 else "Matérn 5/2" if roughness > 0.5 else "mixed"
 
 
 @dataclass(frozen=True)
 class UserSurface:
-    regressor: Any
+    """The user's regressor, which gets the numeric columns and then an indicator of each level."""
 
-    def mean(self, x: Floats) -> Floats:
+    level_counts: Indices
+    regressor: Any
+    steps: Floats  # for central differences in each column
+
+    @classmethod
+    def fitted(cls, regressor: Regressor, examples: Examples) -> "UserSurface":
+        regressor, (columns, counts, y, *_) = copy.deepcopy(regressor), examples
+        regressor.fit(_expanded(columns, counts).copy(), (y[:, 0] if y.shape[1] == 1 else y).copy())
+        return cls(counts, regressor, _DIFFERENCE_STEP * spreads(columns) * (counts == 0))
+
+    def mean(self, columns: Floats) -> Floats:
+        x = _expanded(columns, self.level_counts)
         return np.reshape(self.regressor.predict(x), (len(x), -1))
 
-    def deviation(self, x: Floats, least_noise: Floats | float) -> Floats:
-        """The regressor's own word is taken, whatever the noise."""
+    def variance(self, columns: Floats) -> Floats:
+        x, name = _expanded(columns, self.level_counts), type(self.regressor).__name__
         try:
-            return np.reshape(self.regressor.predict(x, return_std=True)[1], (len(x), -1))
+            deviation = np.reshape(self.regressor.predict(x, return_std=True)[1], (len(x), -1))
         except TypeError:
-            raise ValueError(
-                f"{type(self.regressor).__name__} gives no standard deviation"
-            ) from None
+            raise ValueError(f"{name} gives no standard deviation") from None
+        return np.square(deviation)
 
+    def gradients(self, columns: Floats) -> Floats:
+        changes = [
+            self.mean(columns + step) - self.mean(columns - step) for step in np.diag(self.steps)
+        ]
+        return np.stack(changes, axis=2) / np.where(self.steps > 0, 2 * self.steps, 1)
 
-Surface = GaussianProcess | UserSurface
+    def seconds(self, with_variance: bool) -> float:
+        return COSTS.call / 100  # unknown; so that its calls are few
 
 
 def checked_regressor(regressor: Regressor | None) -> Regressor | None:
     if regressor is not None and not (hasattr(regressor, "fit") and hasattr(regressor, "predict")):
         raise TypeError(f"regressor must have fit and predict methods; got {regressor!r}")
     return copy.deepcopy(regressor)
-
-
-def fit_surface(
-    active: Floats, y: Floats, regressor: Regressor | None, effort: Effort = THOROUGH
-) -> Surface:
-    if regressor is None:
-        return gaussian_process.fit(active, y, effort)
-    regressor = copy.deepcopy(regressor)
-    regressor.fit(active.copy(), (y[:, 0] if y.shape[1] == 1 else y).copy())
-    return UserSurface(regressor)
-
-
-def rrmse(y: ArrayLike, prediction: ArrayLike, centered: bool = True) -> float:
-    """The relative root-mean-square error ‖y − prediction‖ / ‖y − mean(y)‖.
-
-    Parameters
-    ----------
-    y, prediction : array_like or data frame of shape (n,) or (n, q)
-        The true outputs, and a model's.
-    centered : bool
-        If False the divisor is ‖y‖, as in much of the literature, which flatters any output that
-        is far from zero.
-
-    Returns
-    -------
-    float
-        Centred, it is 1 for predicting the mean.
-
-    Examples
-    --------
-    >>> rrmse([1.0, 3.0], [2.0, 2.0])
-    1.0
-    """
-    require_same_order({"y": y, "prediction": prediction})
-    if names := [name for name, _ in labelled_columns(y) or []]:
-        prediction = columns_by_name(prediction, names)
-    truth, guess = floats("y", y, (1, 2)), floats("prediction", prediction, (1, 2))
-    if truth.size != guess.size or len(truth) != len(guess) or not truth.size:
-        raise ValueError(f"y has the shape {truth.shape}, but prediction has {guess.shape}")
-    unit = np.abs(truth).max() or 1.0  # so that no square overflows
-    truth, guess = truth / unit, guess / unit
-    size = np.linalg.norm(truth - truth.mean(axis=0) if centered else truth)
-    if size == 0 or (centered and (truth == truth[0]).all()):
-        raise ValueError(f"y is {'constant' if centered else 'zero'}: no error is relative to that")
-    return float(np.linalg.norm(truth - guess.reshape(truth.shape)) / size)

@@ -5,6 +5,8 @@ from matplotlib.axes import Axes
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result
 from kernsens.kernel_analysis.spectrum import KernelSpectrum
+from kernsens.models.emulator import Emulator
+from kernsens.plot.models import errors, validation
 from kernsens.plot.screening import dependence_spectrum, indices, interactions, pvalues
 from kernsens.plot.spectra import eigenfunctions, eigenvalues
 from kernsens.plot.subspaces import eigenvector, summary
@@ -22,11 +24,13 @@ __all__ = [
     "eigenfunctions",
     "eigenvalues",
     "eigenvector",
+    "errors",
     "indices",
     "interactions",
     "pvalues",
     "result",
     "summary",
+    "validation",
 ]
 
 
@@ -50,8 +54,12 @@ def result(value: Result, ax: Axes | None = None) -> Axes:
             return interactions(value, ax)
         case DependenceSpectrum():
             return dependence_spectrum(value, ax)
-        case Subspace() if value._response and value.dim <= 2:
+        case Subspace() if value._surface and value.dim <= 2:
             return summary(value, ax)
+        case Emulator() if value._q > 1 or not value._held_out():
+            return errors(value, ax)
+        case Emulator():
+            return validation(value, ax)
         case Subspace() | KernelSpectrum():
             return eigenvalues(value, ax)
     raise TypeError(f"there is no plot of {type(value).__name__}")

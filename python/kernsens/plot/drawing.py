@@ -37,9 +37,11 @@ def largest(sizes: Floats, most: int) -> Indices:
     return np.argsort(-sizes, kind="stable")[: integer("most", most)]
 
 
-def label_rows(ax: Axes, names: Sequence[str], sizes: Floats, most: int) -> Rows:
-    """A row for each of the largest, and one for the rest."""
-    shown = largest(sizes, most)
+def label_rows(
+    ax: Axes, names: Sequence[str], sizes: Floats, most: int, by_size: bool = True
+) -> Rows:
+    """A row for each of the largest, in that order or in their own, and one for the rest."""
+    shown = largest(sizes, most) if by_size else np.sort(largest(sizes, most))
     rest = np.setdiff1d(range(len(names)), shown)
     labels = [names[j] for j in shown] + [f"{len(rest)} others"] * bool(len(rest))
     name_ticks(ax.yaxis, range(len(labels)), labels)

@@ -170,6 +170,14 @@ def _read(data: Data, label: str) -> Table:
     return Table(list(values), tuple(names), levels, named, flat)
 
 
+def indicators(columns: Floats, level_counts: Indices) -> Floats:
+    """A column of 0 and 1 for each level of those (n, d) columns that have levels."""
+    out, coded = np.zeros((len(columns), level_counts.sum())), level_counts > 0
+    starts = (level_counts.cumsum() - level_counts)[coded]
+    np.put_along_axis(out, starts + columns[:, coded].astype(np.intp), 1.0, axis=1)
+    return out
+
+
 def position(names: Sequence[str], key: object, argument: str) -> int:
     """Of a column given by name or by index."""
     if isinstance(key, numbers.Integral) and not isinstance(key, bool):

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from kernsens._base.schedule import spans
 from kernsens._base.types import Data, Floats
-from kernsens._base.validate import floats, positive, refuse_gaps
-from kernsens.models.inputs.domain import Bounds, as_bounds, numeric_table, require_inside
+from kernsens._base.validate import floats, listing, positive
+from kernsens.models.inputs.domain import Bounds, as_bounds, require_inside
+from kernsens.runs.table import as_table
 
 _BATCH_VALUES = 2**22
 
@@ -39,8 +40,10 @@ def finite_difference(
     >>> finite_difference(lambda x: x[:, 0] * x[:, 1], [[2.0, 3.0]]).round(6)
     array([[3., 2.]])
     """
-    table = numeric_table(X)
-    refuse_gaps(table.gaps())
+    table = as_table(X)
+    if any(table.categorical):
+        names = listing(np.array(table.names)[table.categorical])
+        raise ValueError(f"differences need continuous inputs, but these are categorical: {names}")
     x, d = table.by_row(), table.d
     seen = np.array([x.min(axis=0), x.max(axis=0)])
     if limits := as_bounds(bounds, table.names, table.named):

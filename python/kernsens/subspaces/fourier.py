@@ -188,10 +188,13 @@ class FourierFeatures:
             f"{count} features don't"
         )
 
+    def _tangents(self, sines: Floats, vectors: Floats) -> Floats:
+        """(n, d, k): the gradients of the k functions vᵀz."""
+        return np.stack([sines @ (v[:, None] * self.weights) for v in vectors.T], axis=2)
+
     def _gradient_basis(self, sines: Floats, vectors: Floats) -> Floats:
-        """(n, d, k): at each point, orthonormal columns that span the gradients of the k vᵀz."""
-        gradients = [sines @ (v[:, None] * self.weights) for v in vectors.T]
-        return np.linalg.qr(np.stack(gradients, axis=2)).Q
+        """At each point, orthonormal columns that span those."""
+        return np.linalg.qr(self._tangents(sines, vectors)).Q
 
     def _shape(self, quantity: Quantity, x: Floats, gradients: Floats | None) -> tuple[int, ...]:
         leading = x.shape[:1] if gradients is None else gradients.shape[:2]

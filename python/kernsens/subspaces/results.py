@@ -1,307 +1,88 @@
-"""What the subspace functions return: reduced models that transform, predict and save."""
+"""What the subspace functions return: models with a few active variables."""
 
-import os
-from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import dataclass, fields, replace
+from abc import abstractmethod
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Literal, Self, overload
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from kernsens._base.costs import COSTS
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.eigen import Eigenpairs
-from kernsens._base.result import Columns, Result, plain
-from kernsens._base.schedule import Scheduler, spans
-from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
-from kernsens._base.validate import choice, floats, integer, refuse_gaps, require_memory
-from kernsens.models.format import SCHEMA, Entries, read, write
-from kernsens.models.gaussian_process import GaussianProcess
-from kernsens.models.inputs.domain import STRIP_ROWS, Domain
+from kernsens._base.lazy import Lazy
+from kernsens._base.result import Columns, plain
+from kernsens._base.schedule import Scheduler
+from kernsens._base.types import Data, Floats, Progress, Seed, Workers
+from kernsens._base.validate import floats, integer, require_memory
+from kernsens.models.format import Entries
 from kernsens.models.inputs.study import Study
-from kernsens.models.surface import Lazy, Regressor, Surface, fit_surface
-from kernsens.runs.table import Table
+from kernsens.models.model import Model
+from kernsens.models.surface import FEWEST_RUNS
 from kernsens.subspaces.fourier import FourierFeatures
-from kernsens.subspaces.parts import Reduction, Response, Training, Validation
+from kernsens.subspaces.level_sets import level_set_points
+from kernsens.subspaces.projection import Projection
+from kernsens.subspaces.response import Response
 from kernsens.subspaces.slices import slice_points
 
-_FEWEST_SURFACE_RUNS = 3
-_TASK_SECONDS = 1e-3
-_LANDMARKS = 10  # of a typical surface, times dim³
 _CLEARLY_LOWER = 0.99  # the ratio of errors below which the nonlinear subspace has won
 
 
+class Training(NamedTuple):
+    """The runs, which only plots need once the surface is fitted."""
+
+    active: Floats
+    y: Floats
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class Subspace(Result):
+class Subspace(Model):
     """A reduction of the inputs to a few active variables, and a response surface on those.
+
+    Categorical inputs have no part in the active variables. The surface takes them as they are.
 
     Attributes
     ----------
-    names : list of str
-        Of the inputs.
-    output_names : list of str or None
-        None without y.
-    n : int
-        The number of runs used.
-    left_out : ndarray of int
-        The rows, from 0, of the runs that failed or had no weight.
     dim : int
         The number of active variables, which the first `dim` eigenvectors define.
     gradient_method : str or None
         None if the gradients were given.
+    activity_scores : ndarray of shape (d,)
+        Each input's mean squared gradient along the active variables, in scaled units. None for a
+        nonlinear subspace from a file of format 1.
     """
 
-    names: list[str]
-    output_names: list[str] | None
-    n: int
-    left_out: Indices
     dim: int
     eigenvalues: Floats
     eigenvectors: Floats
     gradient_method: str | None
-    _reduction: Reduction
-    _response: Response | None
+    activity_scores: Floats
+    _reduction: Projection
+    _extent: Floats | None  # (2, dim): the least and greatest active values of the runs
     _training: Training | None
 
-    _kind: ClassVar[str]  # in a saved file
-
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds what a saved model does: all that is lazy is computed, and the runs go."""
-        if self._response:
-            self._response.surface.get()
-        return vars(self) | {"_training": None}
+        return super().__getstate__() | {"_training": None}
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Unlike a pickle, a copy stays with its owner."""
-        return type(self)(**deepcopy(vars(self), memo))
-
-    @other_parameters_from(FourierFeatures.transform)
+    @other_parameters_from(Model.predict)
     def transform(self, X: Data, *, workers: Workers = None, progress: Progress = None) -> Floats:
         """The active variables of new points.
 
         Parameters
         ----------
-        X : array_like or data frame of shape (n, d)
-            The points, in the user's units. Named columns are matched by name.
 
         Returns
         -------
         ndarray of shape (n, dim)
         """
-        return self._apply(X, None, self.dim, Scheduler(workers, progress))
-
-    @overload
-    def predict(
-        self,
-        X: Data,
-        return_std: Literal[False] = ...,
-        *,
-        workers: Workers = ...,
-        progress: Progress = ...,
-    ) -> Floats: ...
-    @overload
-    def predict(
-        self,
-        X: Data,
-        return_std: Literal[True],
-        *,
-        workers: Workers = ...,
-        progress: Progress = ...,
-    ) -> tuple[Floats, Floats]: ...
-    @overload
-    def predict(
-        self, X: Data, return_std: bool, *, workers: Workers = ..., progress: Progress = ...
-    ) -> Floats | tuple[Floats, Floats]: ...
-    @other_parameters_from(transform)
-    def predict(
-        self,
-        X: Data,
-        return_std: bool = False,
-        *,
-        workers: Workers = None,
-        progress: Progress = None,
-    ) -> Floats | tuple[Floats, Floats]:
-        """The response surface at new points; it is fitted at the first call.
-
-        Parameters
-        ----------
-        return_std : bool
-            Also give the standard deviation of a new run, which includes the inactive directions.
-
-        Returns
-        -------
-        ndarray, or a pair of them
-            The mean, or the mean and the deviation: (n,) or (n, q), as y was.
-        """
-        flat, q = self._fitted().flat, len(self.output_names or ())
-        responder, scheduler = self._responder(return_std), Scheduler(workers, progress)
-        both = self._apply(X, responder, q * (1 + return_std), scheduler)
-        parts = [part[:, 0] if flat else part for part in np.hsplit(both, 1 + return_std)]
-        return (parts[0], parts[1]) if return_std else parts[0]
-
-    def save(self, path: str | os.PathLike[str], *, runs: bool = False) -> None:
-        """Write one .npz file, without pickle, that `kernsens.load` reads.
-
-        It holds what prediction needs, which is not anonymous: the names and ranges of the inputs,
-        and the active variables of up to 400 runs. Predicting there gives their outputs closely,
-        and if `dim` is the number of inputs they give those runs' inputs too.
-
-        Parameters
-        ----------
-        path : str or path-like
-            Replaced only once the new file is whole.
-        runs : bool
-            Also save the active variables and outputs of the runs, for plots.
-        """
-        entries = self._entries()
-        if runs:
-            if self._training is None:
-                raise ValueError(
-                    "there are no runs to save: the model has no y, or came without them"
-                )
-            entries.add("training", *self._training)
-        write(path, entries)
-
-    def _entries(self) -> Entries:
-        entries = Entries({key: getattr(self, key) for key in SCHEMA if key in vars(self)})
-        entries["kernsens_model"] = self._kind
-        self._reduction.add_to(entries)
-        if self.output_names:
-            self._fitted().add_to(entries)
-        return entries
-
-    @property
-    def _domain(self) -> Domain:
-        return self._reduction.domain
-
-    def _fitted(self) -> Response:
-        if self.output_names is None:
-            raise ValueError(
-                "there is no response surface, because the subspace was found without y"
-            )
-        if self._response is None:
-            raise ValueError(
-                f"a response surface needs at least {_FEWEST_SURFACE_RUNS} runs; got {self.n}"
-            )
-        return self._response
-
-    def _has_deviation(self) -> bool:
-        return isinstance(self._fitted().surface.get(), GaussianProcess)
-
-    def _least_noise(self) -> Floats | float:
-        return 0.0
-
-    def _responder(self, with_std: bool) -> Callable[[Floats], Floats]:
-        """From active variables to the means, followed by any deviations."""
-        surface = self._fitted().surface.get()
-        return partial(_with_deviation, surface, self._least_noise()) if with_std else surface.mean
-
-    def _apply(
-        self, X: Data, then: Callable[[Floats], Floats] | None, width: int, scheduler: Scheduler
-    ) -> Floats:
-        table, reduction = self._domain.match(X), self._reduction
-        seconds = reduction.seconds + bool(then) * COSTS.exponential * _LANDMARKS * self.dim**3
-        out = np.empty((table.n, width))
-        try:
-            scheduler.fill(
-                out,
-                _fill,
-                spans(table.n, max(int(_TASK_SECONDS / seconds), STRIP_ROWS)),
-                lambda rows: (table.take(rows), reduction, then),
-                seconds=seconds * table.n,
-                label="New points",
-                blas=True,
-            )
-        except FloatingPointError:
-            refuse_gaps(table.gaps())
-            raise ValueError("X is so large that its active variables overflow") from None
-        return out
-
-    def _source(self) -> str:
-        estimated = f", {self.gradient_method} gradients" if self.gradient_method else ""
-        left_out = f" ({len(self.left_out):,} left out)" if len(self.left_out) else ""
-        runs = f"{self.n:,} runs{left_out}{estimated}"
-        return f"{self.dim} of {len(self.names)} dimensions, from {runs}"
-
-
-def common_fields(
-    study: Study,
-    features: FourierFeatures | None,
-    pairs: Eigenpairs,
-    dim: int,
-    gradient_method: str,
-    regressor: Regressor | None,
-) -> dict[str, Any]:
-    """Those of `Subspace`."""
-    runs, outputs, training, response = study.runs, study.outputs, None, None
-    reduction = Reduction(runs.domain, features, np.ascontiguousarray(pairs.vectors[:, :dim]))
-    if outputs is not None:
-        kept = replace(runs, gradients=None).sample()
-        active, y = training = Training(reduction(kept.inputs()), kept.outputs())
-        if regressor is not None or runs.n >= _FEWEST_SURFACE_RUNS:
-            surface = Lazy(partial(fit_surface, active, y, regressor))
-            response = Response(surface, outputs.flat, np.array([active.min(0), active.max(0)]))
-    return {
-        "names": list(runs.domain.names),
-        "output_names": outputs and list(outputs.names),
-        "n": runs.n,
-        "left_out": study.left_out,
-        "dim": dim,
-        "eigenvalues": pairs.values,
-        "eigenvectors": pairs.vectors,
-        "gradient_method": gradient_method if runs.gradients is None else None,
-        "_reduction": reduction,
-        "_response": response,
-        "_training": training,
-    }
-
-
-def _with_deviation(surface: Surface, least_noise: Floats | float, active: Floats) -> Floats:
-    return np.hstack(
-        np.broadcast_arrays(surface.mean(active), surface.deviation(active, least_noise))
-    )
-
-
-def _fill(
-    out: Floats, table: Table, reduction: Reduction, then: Callable[[Floats], Floats] | None
-) -> None:
-    with np.errstate(invalid="ignore", over="ignore"):
-        active = reduction(table)
-    if not np.isfinite(active).all():  # cheaper than checking X, from which any NaN carries over
-        raise FloatingPointError
-    out[:] = then(active) if then else active
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class ActiveSubspace(Subspace):
-    """Of `active_subspace`.
-
-    Attributes
-    ----------
-    eigenvalues : ndarray of shape (d,)
-        Of the scaled gradients' covariance, descending.
-    eigenvectors : ndarray of shape (d, d)
-        In columns, as weights on the scaled inputs.
-    activity_scores : ndarray of shape (d,)
-        Each input's part of the first `dim` eigenvalues.
-    eigenvalue_intervals : ndarray of shape (d, 2), or None
-        95% intervals from the bootstrap.
-    subspace_distance : float or None
-        The mean sine of the largest angle to a bootstrap replicate's subspace.
-    """
-
-    activity_scores: Floats
-    eigenvalue_intervals: Floats | None
-    subspace_distance: float | None
-
-    _kind = "linear"
+        return self._apply(self._reduction.active, X, self.dim, 0, Scheduler(workers, progress))
 
     def inverse_transform(
         self, active: ArrayLike, n_points: int = 1, *, rng: Seed = None
-    ) -> Floats:
+    ) -> NDArray[Any]:
         """Inputs, in the user's units, drawn from their law given the active variables.
+
+        For a nonlinear subspace the active values are exact and the law approximate.
 
         Parameters
         ----------
@@ -315,23 +96,113 @@ class ActiveSubspace(Subspace):
         Returns
         -------
         ndarray of shape (m · n_points, d)
-            The points of the first value, then of the second, and so on.
+            The points of the first value, then of the second, and so on. With categorical inputs
+            it holds objects, and their labels are drawn with equal chances.
         """
         values, n_points = floats("active", active, (0, 1, 2)), integer("n_points", n_points)
         if values.ndim < 2:
             values = values.reshape((-1, 1) if self.dim == 1 else (1, -1))
         if values.shape[1] != self.dim or not values.size:
             raise ValueError(f"active must have {self.dim} columns; got shape {values.shape}")
-        count = len(values) * n_points
-        require_memory(f"{count:,} points", 24 * count * len(self.names))
-        directions, generator = self.eigenvectors[:, : self.dim], np.random.default_rng(rng)
-        z = slice_points(directions, self._domain, values, n_points, generator)
-        return self._domain.unscaled(z)
+        count, domain, generator = len(values) * n_points, self._domain, np.random.default_rng(rng)
+        require_memory(f"{count:,} points", 24 * count * domain.d)
+        x = domain.unscaled(self._scaled_points(values, n_points, generator))
+        counts = domain.level_counts[domain.categorical]
+        x[:, domain.categorical] = generator.integers(counts, size=(count, len(counts)))
+        return domain.labelled(x)
 
-    def _title(self) -> str:
+    @abstractmethod
+    def _scaled_points(self, active: Floats, n_points: int, rng: np.random.Generator) -> Floats: ...
+
+    def _entries(self) -> Entries:
+        entries = super()._entries()
+        entries["extent"] = self._extent
+        return entries
+
+    def _add_runs(self, entries: Entries) -> bool:
+        if self._training:
+            entries.add("training", *self._training)
+        return super()._add_runs(entries) or self._training is not None
+
+    @classmethod
+    def _fields_from(cls, entries: Entries) -> dict[str, Any]:
+        values, features = (
+            super()._fields_from(entries),
+            entries.restored(FourierFeatures, "features"),
+        )
+        directions = np.ascontiguousarray(entries["eigenvectors"][:, : entries["dim"]])
+        rows = len(features.bias if features else entries["names"])
+        if directions.shape != (rows, entries["dim"]) or not directions.size:
+            raise ValueError("its eigenvectors don't fit the rest")
+        return values | {
+            "_reduction": Projection(values["_reduction"].domain, features, directions),
+            "_extent": entries["extent"],
+            "_training": entries.restored(Training, "training"),
+        }
+
+    def _source(self) -> str:
+        estimated = f", {self.gradient_method} gradients" if self.gradient_method else ""
+        categories = int(self._domain.categorical.sum())
+        beside = f" and {categories} categorical input{'s' * (categories > 1)}" * bool(categories)
+        dimensions = f"{self.dim} of {len(self.names) - categories} dimensions{beside}"
+        return f"{dimensions}, from {self._runs_used()}{estimated}"
+
+
+def subspace_fields(
+    study: Study, response: Response, pairs: Eigenpairs, gradient_method: str
+) -> dict[str, Any]:
+    """Those that both kinds of subspace find alike."""
+    runs, projection, surface, training, extent = study.runs, response.projection, None, None, None
+    if study.outputs is not None:
+        kept = (runs if response.sloped else replace(runs, gradients=None)).sample()
+        examples = response.examples(kept)
+        training = Training(projection.active(kept.inputs()), kept.outputs())
+        extent = np.array([training.active.min(axis=0), training.active.max(axis=0)])
+        if response.regressor is not None or runs.n >= FEWEST_RUNS:
+            surface = Lazy(partial(response.surface, examples))
+    return study.fields() | {
+        "_surface": surface,
+        "dim": projection.dim,
+        "eigenvalues": pairs.values,
+        "eigenvectors": pairs.vectors,
+        "gradient_method": gradient_method if runs.gradients is None else None,
+        "_reduction": projection,
+        "_extent": extent,
+        "_training": training,
+    }
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ActiveSubspace(Subspace):
+    """Of `active_subspace`.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray of shape (d,)
+        Of the scaled gradients' covariance, descending.
+    eigenvectors : ndarray of shape (d, d)
+        In columns, as weights on the scaled inputs.
+    eigenvalue_intervals : ndarray of shape (d, 2), or None
+        95% intervals from the bootstrap.
+    eigenvector_intervals : ndarray of shape (d, dim, 2), or None
+        The same for the weights of the active variables.
+    subspace_distance : float or None
+        The mean sine of the largest angle to a bootstrap replicate's subspace.
+    """
+
+    eigenvalue_intervals: Floats | None
+    eigenvector_intervals: Floats | None
+    subspace_distance: float | None
+
+    _kind = "linear"
+
+    def _scaled_points(self, active: Floats, n_points: int, rng: np.random.Generator) -> Floats:
+        return slice_points(self._reduction.directions, self._domain, active, n_points, rng)
+
+    def _description(self) -> str:
         kept = self.eigenvalues[: self.dim].sum() / self.eigenvalues.sum()
-        leading = ", ".join(f"{value:.3g}" for value in self.eigenvalues[: self.dim + 2])
-        more = ", ..." * (len(self.names) > self.dim + 2)
+        leading = ", ".join(f"{value:.3g}" for value in self.eigenvalues[: min(self.dim, 4) + 2])
+        more = ", ..." * (len(self.names) > min(self.dim, 4) + 2)
         spectrum = f"{kept:.1%} of the trace; eigenvalues {leading}{more}"
         return f"Active subspace: {self._source()}\n{spectrum}"
 
@@ -351,100 +222,72 @@ class NonlinearSubspace(Subspace):
         With "pinv", the leading ones of the pseudo-gradients' covariance.
     eigenvectors : ndarray of shape (D, len(eigenvalues))
         In columns, as weights on the features.
+    useful_dim : int
+        How many of the active variables the surface uses. Tuning found the others no help.
     method : str
         As it was given.
     features : FourierFeatures
         Of the scaled inputs.
+    structure : {"quadratic", "additive", "pairs", "dense"} or None
+        Of the features, as tuned; None if they were given.
     lengthscale : ndarray of shape (d,), or None
         As given or tuned; None if the features were given.
-    ridge, monotone : float, bool
+    ridge, monotone, joint : float, bool, bool
         As given or tuned; None for a method without them.
-    cv_error : float or None
-        The centred `rrmse` on runs that neither the fit nor its tuning saw; None without y.
     linear_cv_error : float or None
-        The same for the linear active subspace of the same dimension.
+        The `cv_error` of `active_subspace` on the same runs, with its default `dim`.
     """
 
+    useful_dim: int
     method: str
     features: FourierFeatures
+    structure: str | None
     lengthscale: Floats | None
     ridge: float | None
     monotone: bool | None
-    _validation: Lazy[Validation] | None
+    joint: bool | None
+    _linear_error: Lazy[float | None]
 
     _kind = "nonlinear"
 
-    def __getstate__(self) -> dict[str, Any]:
-        if self._validation:
-            self._validation.get()
-        return super().__getstate__()
-
-    @property
-    def cv_error(self) -> float | None:
-        """The held-out error, measured when first read unless the model was tuned."""
-        return self._validation.get().error if self._validation else None
-
     @property
     def linear_cv_error(self) -> float | None:
-        """The held-out error of the linear subspace."""
-        return self._validation.get().linear_error if self._validation else None
+        """The held-out error of the default linear subspace."""
+        return self._linear_error.get()
 
     def to_dict(self) -> dict[str, Any]:
-        errors = {"cv_error": self.cv_error, "linear_cv_error": self.linear_cv_error}
-        return super().to_dict() | {name: plain(error) for name, error in errors.items()}
+        """The public fields as JSON-ready values, the errors first. NaN becomes None."""
+        return super().to_dict() | {"linear_cv_error": plain(self.linear_cv_error)}
+
+    def _scaled_points(self, active: Floats, n_points: int, rng: np.random.Generator) -> Floats:
+        return level_set_points(self._reduction, active, n_points, rng)
 
     def _entries(self) -> Entries:
-        entries = super()._entries()
-        if self._validation:
-            entries.add("validation", *self._validation.get())
+        entries, features = super()._entries(), self.features
+        entries.add("features", features.weights, features.bias, features.amplitude)
+        entries["linear_cv_error"] = self.linear_cv_error
         return entries
 
-    def _least_noise(self) -> Floats | float:
-        """The coordinates were fitted to these runs, so the surface's own noise is too small."""
-        return self._validation.get().noise if self._validation else 0.0
+    @classmethod
+    def _fields_from(cls, entries: Entries) -> dict[str, Any]:
+        values = super()._fields_from(entries)
+        features = FourierFeatures(*entries.group("features"))
+        return values | {"features": features, "_linear_error": Lazy.of(entries["linear_cv_error"])}
 
-    def _title(self) -> str:
-        title = f"Nonlinear active subspace ({self.method}): {self._source()}"
-        if self._validation and not self._validation.ready:  # printing must stay cheap
-            return f"{title}\nReading cv_error measures the held-out error"
+    def _verdict(self) -> list[str]:
         if self.cv_error is None or self.linear_cv_error is None or np.isnan(self.cv_error):
-            return title
-        title += f"\nHeld-out error {self.cv_error:.3g}; linear subspace {self.linear_cv_error:.3g}"
-        beaten = self.cv_error < _CLEARLY_LOWER * self.linear_cv_error
-        return title if beaten else f"{title}. NAS does not beat the linear AS here: prefer that"
+            return super()._verdict()
+        comparison = f"The default linear subspace has {self.linear_cv_error:.3g}."
+        if self.cv_error >= _CLEARLY_LOWER * self.linear_cv_error:
+            comparison += " NAS does not beat the linear AS here."
+        return [*super()._verdict(), comparison]
+
+    def _description(self) -> str:
+        how = self.method + f", {self.structure} features" * bool(self.structure)
+        unused = f"\nOnly the first {self.useful_dim} help to predict" * (
+            self.useful_dim < self.dim
+        )
+        return f"Nonlinear active subspace ({how}): {self._source()}{unused}"
 
     def _columns(self) -> Columns:
         return {"coordinate": range(1, len(self.eigenvalues) + 1), "eigenvalue": self.eigenvalues}
-
-
-def load(path: str | os.PathLike[str]) -> ActiveSubspace | NonlinearSubspace:
-    """Read a model that `save` wrote, in this release or an earlier one.
-
-    Parameters
-    ----------
-    path : str or path-like
-        The file. Nothing in it is executed.
-
-    Returns
-    -------
-    ActiveSubspace or NonlinearSubspace
-    """
-    return read(path, _restored)
-
-
-def _restored(entries: Entries) -> ActiveSubspace | NonlinearSubspace:
-    kinds = {cls._kind: cls for cls in (ActiveSubspace, NonlinearSubspace)}
-    cls = kinds[choice("its kind", entries["kernsens_model"], kinds)]
-    values = {field.name: entries[field.name] for field in fields(cls) if field.name in SCHEMA}
-    values["_reduction"] = reduction = Reduction.read(entries)
-    values["_response"] = Response.read(entries) if entries["output_names"] else None
-    values["_training"] = Training(*entries.group("training")) if entries.has("training") else None
-    if cls is NonlinearSubspace:
-        values["features"] = reduction.features
-        validation = entries.has("validation") and Validation(*entries.group("validation"))
-        values["_validation"] = Lazy.of(validation) if validation else None
-    rows = len(entries["features.bias" if cls is NonlinearSubspace else "names"])
-    if reduction.directions.shape != (rows, entries["dim"]) or not reduction.directions.size:
-        raise ValueError("its eigenvectors don't fit the rest")
-    model: ActiveSubspace | NonlinearSubspace = cls(**values)
-    return model

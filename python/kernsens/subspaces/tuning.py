@@ -1,38 +1,45 @@
-"""Chooses the length scales and the ridge, and measures the error, on runs kept apart."""
+"""Chooses the features and the settings of nonlinear coordinates, by cross-validation."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from kernsens._base.eigen import Eigenpairs
 from kernsens._base.schedule import SERIAL, Scheduler
-from kernsens._base.types import Floats, Indices
-from kernsens._base.validate import warn
+from kernsens._base.types import Floats
 from kernsens._core import Quantity
-from kernsens.models.gaussian_process import FIT_SECONDS, QUICK, THOROUGH, Effort
 from kernsens.models.inputs.scaled import ScaledRuns
-from kernsens.models.surface import Regressor, fit_surface, rrmse
+from kernsens.models.process.fitting import FIT_SECONDS, QUICK
+from kernsens.models.validation import Folds
+from kernsens.subspaces.covariance import spectrum
+from kernsens.subspaces.dimension import EXACT, cannot_tell
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.gradients import GradientMethod
-from kernsens.subspaces.linear import spectrum
-from kernsens.subspaces.methods.base import Method, Problem, Trial, Variant
-from kernsens.subspaces.parts import Reduction, Validation
+from kernsens.subspaces.methods.base import Method, Problem, Request, Trial, Variant
+from kernsens.subspaces.projection import Projection
+from kernsens.subspaces.response import Response
+from kernsens.subspaces.structures import (
+    Additive,
+    Dense,
+    Structure,
+    pairs_structure,
+    simple_structures,
+)
 
-T = TypeVar("T")
+FEWEST_RUNS = 8
 
-FEWEST_RUNS = 8  # two to report on, and two in each fold
-_TUNING_RUNS = 3000
-_TUNING_FOLDS = 3
-_REPORTED_SHARE = 0.25
-_MOST_REPORTED = 4000
-_FINAL_TOLERANCE, _TUNING_TOLERANCE = 1e-9, 1e-4  # of eigenvectors
-_NORMAL_95 = 1.96
+_TUNING_RUNS, _TUNING_FOLDS = 3000, 3
+_TOLERANCE, _FINAL_TOLERANCE = 1e-4, 1e-9  # of eigenvectors
+_NOTHING_LEFT = 1e-9  # of the squared gradient
+_TEMPERED = 0.97
+_UNSTEADY = 1.2  # the ratio of squared errors by which a fit to all runs may exceed the tuned one
+_CHECKED_RUNS = 1000
+_SIMPLER_BY = 0.9  # the ratio of squared errors below which a later structure wins
 
 
 class Tuned(Enum):
@@ -42,129 +49,223 @@ class Tuned(Enum):
     ISOTROPIC = "isotropic"
 
 
-class Split(NamedTuple):
-    """The runs that tuning may see, and the folds of the others, on which the error is reported."""
+class Choice(NamedTuple):
+    structure: Structure
+    trial: Trial
+    size: int  # how many coordinates
 
-    tuning: Indices
-    reported: list[Indices]
-
-    @classmethod
-    def of(cls, n: int, rng: np.random.Generator, report: bool) -> "Split":
-        rows = rng.permutation(n)
-        held = min(round(_REPORTED_SHARE * n), _MOST_REPORTED) if report else 0
-        folds = 1 if held == _MOST_REPORTED else 2
-        return cls(rows[held:][:_TUNING_RUNS], np.array_split(rows[:held], folds))
+    def features(self) -> FourierFeatures:
+        return self.structure.features(self.trial.lengthscale)
 
 
 class _Fold(NamedTuple):
     training: ScaledRuns  # with gradients
     held_out: ScaledRuns
 
-    def predict(self, reduction: Reduction, regressor: Regressor | None, effort: Effort) -> Floats:
-        active, y = reduction(self.training.inputs()), self.training.outputs()
-        return fit_surface(active, y, regressor, effort).mean(reduction(self.held_out.inputs()))
+    def squares(self, features: FourierFeatures, vectors: Floats) -> Floats:
+        """Of the held-out runs' errors: in y or, without y, in the gradients."""
+        held = self.held_out
+        if held.y is None:
+            residual = unexplained_gradients(held, features, vectors)
+            return np.asarray(np.square(residual).sum(axis=(1, 2)) / self.training.activity().sum())
+        projection = Projection(held.domain, features, np.ascontiguousarray(vectors))
+        predicted = Response(projection, QUICK).predictor(self.training).mean(held.inputs())
+        return held.relative_squares(predicted, self.training)
 
-    def squared_error(self, features: FourierFeatures, vectors: Floats) -> float:
-        """On the held-out runs: of y or, without y, of the gradients."""
-        runs = self.held_out
-        if runs.y is None:
-            sines = features._evaluate(Quantity.SINES, runs.points())
-            basis, residual = features._gradient_basis(sines, vectors), runs.jacobians()
-            residual -= residual @ basis @ basis.mT
-        else:
-            predicted = self.predict(Reduction(runs.domain, features, vectors), None, QUICK)
-            residual = runs.weighted((runs.y - predicted)[..., None])
-        return float(np.square(residual).sum())
+
+def _tempered(squares: Floats) -> Floats:
+    """Their means along the last axis, with the greatest few cut down.
+
+    Those are runs beyond the others, whose errors are the surface's and not the coordinates'.
+    """
+    most = np.quantile(squares, _TEMPERED, axis=-1, keepdims=True)
+    return np.asarray(np.minimum(squares, most).mean(axis=-1))
+
+
+def unexplained_gradients(runs: ScaledRuns, features: FourierFeatures, vectors: Floats) -> Floats:
+    """(n, q, d): their parts across the coordinates' own gradients."""
+    basis = features._gradient_basis(features._evaluate(Quantity.SINES, runs.points()), vectors)
+    jacobians = runs.jacobians()
+    return np.asarray(jacobians - jacobians @ basis @ basis.mT)
 
 
 @dataclass(frozen=True)
-class Fitter:
-    """What stays fixed while the settings are tuned."""
+class Tuner:
+    """What stays fixed while the rest is tuned."""
 
     method: Method
-    dim: int
     gradient_method: GradientMethod
-    unscaled: FourierFeatures  # at length scales of 1
-    regressor: Regressor | None
+    dense: Dense
+    scales: Floats | Tuned
+    structured: bool  # whether other features than the dense ones may be tried
+    request: Request
+    seed: int
 
-    def features(self, lengthscale: Floats) -> FourierFeatures:
-        unscaled = self.unscaled
-        return FourierFeatures(unscaled.weights / lengthscale, unscaled.bias, unscaled.amplitude)
+    def has_choices(self, most: int, exact: bool) -> bool:
+        several = len(self.method.variants(self.request, most)) > 1
+        return isinstance(self.scales, Tuned) or several or not exact
 
-    def fit(self, runs: ScaledRuns, chosen: Trial, scheduler: Scheduler = SERIAL) -> Eigenpairs:
-        features = self.features(chosen.lengthscale)
-        problem = Problem(runs, features, self.dim, _FINAL_TOLERANCE, scheduler)
-        return self.method.fit(problem, [chosen.variant])[0]
+    def choose(self, runs: ScaledRuns, most: int, exact: bool, scheduler: Scheduler) -> Choice:
+        """With the fewest coordinates, up to `most`, that are as good as any more.
 
-    def tune(
+        Each number starts from the one before, so asking for more never gives a worse model.
+        Unless the number is to be `exact`, the search ends at the first that is no help.
+        """
+        if not self.has_choices(most, exact):
+            assert not isinstance(self.scales, Tuned)
+            variant = self.method.variants(self.request, most)[0]
+            return Choice(self.dense, Trial(math.nan, self.scales, variant, np.empty(0)), most)
+        sample = runs.sample(_TUNING_RUNS)
+        tasks = Folds.of(sample, self.seed, _TUNING_FOLDS).tasks(sample)
+        if not tasks[0][0].n:
+            raise ValueError("tuning needs runs at different points, and all are at the same")
+        seconds = (runs.gradients is None) * FIT_SECONDS * len(tasks)
+        folds = scheduler.map(
+            self._fold, tasks, count=len(tasks), seconds=seconds, label="Gradients", blas=True
+        )
+        scales: dict[str, Floats] = {}
+        best = None
+        for size in range(1, most + 1) if runs.y is not None else [most]:
+            latest = self._best(folds, size, scales, scheduler)
+            if best is None or not cannot_tell(best.trial.squares, latest.trial.squares):
+                best = latest
+            if best.trial.score < EXACT**2 or (best is not latest and not exact):
+                break
+        assert best is not None
+        return best
+
+    def fit(
+        self, runs: ScaledRuns, chosen: Choice, dim: int, scheduler: Scheduler
+    ) -> tuple[Choice, Eigenpairs]:
+        """To all the runs, which have gradients.
+
+        Gradients can't see a jump between runs, so a fit can fail where the tuned ones did not.
+        That shows on its own runs, and firmer variants are then tried.
+        """
+        features, tuned = chosen.features(), chosen.trial.variant
+        problem = Problem(runs, features, dim, _FINAL_TOLERANCE, scheduler)
+        fits, variants = (
+            self.method.fit(problem, [tuned]),
+            self.method.variants(self.request, chosen.size),
+        )
+        firmer = self.method.firmer(tuned, variants)
+        if not firmer or runs.y is None:
+            return chosen, fits[0]
+        own = _Fold(*[runs.sample(_CHECKED_RUNS)] * 2)
+
+        def error(fit: Eigenpairs) -> float:
+            return float(_tempered(own.squares(features, fit.vectors[:, : chosen.size])))
+
+        if error(fits[0]) < _UNSTEADY * chosen.trial.score + EXACT**2:
+            return chosen, fits[0]
+        fits += self.method.fit(problem, firmer)
+        best = int(np.argmin(list(map(error, fits))))
+        return chosen._replace(trial=chosen.trial._replace(variant=[tuned, *firmer][best])), fits[
+            best
+        ]
+
+    def _best(
+        self, folds: list[_Fold], size: int, scales: dict[str, Floats], scheduler: Scheduler
+    ) -> Choice:
+        """`scales` has each structure's best length scales so far, and is brought up to date."""
+        training, best = folds[0].training, None
+        todo: list[Structure] = [self.dense]
+        if self.structured:
+            leading = spectrum(training, self.gradient_method).vectors
+            todo[:0] = simple_structures(training, leading, len(self.dense.unscaled.bias))
+        while todo:
+            rival, structure = best.trial.score if best else math.inf, todo.pop(0)
+            latest = self._search(
+                folds, structure, size, scales.get(structure.name), rival, scheduler
+            )
+            scales[structure.name] = latest.trial.lengthscale
+            if best is None or latest.trial.score < _SIMPLER_BY * rival:
+                best = latest
+            if not todo or best.trial.score <= EXACT**2:
+                break
+            left = self._unexplained(training, latest)
+            if (
+                latest is best
+                and latest.trial.variant.joint
+                and np.square(left).sum() < _NOTHING_LEFT * np.square(training.jacobians()).sum()
+            ):
+                break
+            if isinstance(structure, Additive):
+                todo[:0] = filter(None, [pairs_structure(training, left, structure)])
+        assert best is not None
+        return best
+
+    def _search(
         self,
-        runs: ScaledRuns,
-        scales: Floats | Tuned,
-        variants: list[Variant],
+        folds: list[_Fold],
+        structure: Structure,
+        size: int,
+        start: Floats | None,
+        rival: float,
         scheduler: Scheduler,
-    ) -> Trial:
-        """The settings with the least cross-validated error."""
-        tasks = [(runs, rows) for rows in np.array_split(range(runs.n), _TUNING_FOLDS)]
-        folds = _fits(self._fold, tasks, "Gradients", scheduler, dear=runs.gradients is None)
+    ) -> Choice:
+        if not isinstance(self.scales, Tuned):
+            start = self.scales
+        starts = self._starts(structure, folds[0].training) if start is None else [start]
+        best_of = partial(self._best_of, folds, structure, size, scheduler)
+        movable, variants = (
+            structure.scalable and isinstance(self.scales, Tuned),
+            self.method.variants(self.request, size),
+        )
+        return Choice(
+            structure,
+            self.method.search(best_of, starts, variants, rival if movable else None),
+            size,
+        )
 
-        def best_of(tried: list[Floats], variants: list[Variant]) -> Trial:
-            task = partial(self._errors, variants=variants)
-            errors = _fits(task, list(product(tried, folds)), "Tuning", scheduler)
-            totals = np.reshape(errors, (len(tried), len(folds), len(variants), -1)).sum(axis=1)
-            scores = totals.prod(axis=2) ** (1 / totals.shape[2])
-            scores *= [variant.handicap for variant in variants]
-            i, j = np.unravel_index(scores.argmin(), scores.shape)
-            return Trial(scores[i, j], tried[i], variants[j])
+    def _unexplained(self, training: ScaledRuns, choice: Choice) -> Floats:
+        problem = Problem(training, features := choice.features(), choice.size, _TOLERANCE, SERIAL)
+        vectors = self.method.fit(problem, [choice.trial.variant])[0].vectors
+        return unexplained_gradients(training, features, vectors[:, : choice.size])
 
-        if not isinstance(scales, Tuned):
-            return best_of([scales], variants)
-        activity, shapes = folds[0].training.activity(), [np.ones(runs.domain.d)]
-        if scales is Tuned.PER_INPUT and runs.domain.d > 1 and activity.any():
+    def _starts(self, structure: Structure, training: ScaledRuns) -> list[Floats]:
+        activity, shapes = training.activity(), [np.ones(training.domain.d)]
+        if self.scales is Tuned.PER_INPUT and training.domain.d > 1 and activity.any():
             # Half-way, in logarithms, to the inverse of the gradients' size; at most 32 times.
             shapes.append(np.maximum(activity / activity.max(), 1e-6) ** -0.25)
-        # Each shape is sized so that a typical feature turns by the same angle across the inputs.
-        starts = [shape * math.sqrt(runs.domain.variance @ shape**-2.0) for shape in shapes]
-        return self.method.search(best_of, starts, variants)
+        return structure.starts(shapes, training.domain.variance)
 
-    def validate(
-        self, runs: ScaledRuns, folds: list[Indices], chosen: Trial, scheduler: Scheduler = SERIAL
-    ) -> Validation:
-        tasks = [(runs, rows, chosen) for rows in folds]
-        nonlinear, linear = np.concatenate(_fits(self._both, tasks, "Validation", scheduler), 1)
-        y = runs.outputs()[np.concatenate(folds)]
-        noise = (np.quantile(np.abs(y - nonlinear), 0.95, axis=0) / _NORMAL_95) ** 2
-        if (y == y[0]).all():
-            warn("y is the same in all the held-out runs, so cv_error is NaN")
-            return Validation(math.nan, math.nan, noise)
-        return Validation(rrmse(y, nonlinear), rrmse(y, linear), noise)
+    def _best_of(
+        self,
+        folds: list[_Fold],
+        structure: Structure,
+        size: int,
+        scheduler: Scheduler,
+        tried: list[Floats],
+        variants: list[Variant],
+    ) -> Trial:
+        count = len(structure.features(tried[0]).bias)
+        if not (variants := self.method.affordable(variants, count, self.request)):
+            return Trial(math.inf, tried[0], Variant(), np.empty(0))
+        tasks = [
+            (structure.features(scale), fold, size, variants)
+            for scale, fold in product(tried, folds)
+        ]
+        seconds = FIT_SECONDS * len(tasks)
+        parts = scheduler.map(
+            self._squares, tasks, count=len(tasks), seconds=seconds, label="Tuning", blas=True
+        )
+        squares = np.hstack(parts).reshape(len(variants), len(tried), -1)
+        errors, handicaps = _tempered(squares), np.array([[v.handicap] for v in variants])
+        # Among exact fits, a risk counts for more than the last digits do.
+        scores = errors * handicaps + EXACT**2 * (handicaps - 1)
+        i, j = np.unravel_index(scores.argmin(), scores.shape)
+        return Trial(scores[i, j], tried[j], variants[i], squares[i, j])
 
-    def _fold(self, runs: ScaledRuns, rows: Indices) -> _Fold:
+    def _fold(self, training: ScaledRuns, held_out: ScaledRuns) -> _Fold:
         """Estimated gradients carry y, so they must come from the training runs alone."""
-        training = runs.take(np.delete(np.arange(runs.n), rows))
-        return _Fold(self.gradient_method.complete(training), runs.take(rows))
+        return _Fold(self.gradient_method.complete(training), held_out)
 
-    def _errors(self, lengthscale: Floats, fold: _Fold, variants: list[Variant]) -> list[float]:
-        """For each variant. With several coordinates the first is also judged alone.
-
-        It might otherwise be a poor one that the others patch up, and such a surface fails just
-        outside the runs.
-        """
-        features = self.features(lengthscale)
-        problem = Problem(fold.training, features, self.dim, _TUNING_TOLERANCE, SERIAL)
-        fits, sizes = self.method.fit(problem, variants), sorted({1, self.dim})
-        return [fold.squared_error(features, fit.vectors[:, :k]) for fit in fits for k in sizes]
-
-    def _both(self, runs: ScaledRuns, rows: Indices, chosen: Trial) -> list[Floats]:
-        """The held-out predictions of the nonlinear subspace and of the linear one."""
-        fold, features = self._fold(runs, rows), self.features(chosen.lengthscale)
-        nonlinear = self.fit(fold.training, chosen).vectors[:, : self.dim]
-        linear = spectrum(fold.training, self.gradient_method).vectors[:, : self.dim]
-        both = Reduction(runs.domain, features, nonlinear), Reduction(runs.domain, None, linear)
-        return [fold.predict(reduction, self.regressor, THOROUGH) for reduction in both]
-
-
-def _fits(
-    fit: Callable[..., T], tasks: list[Any], label: str, scheduler: Scheduler, dear: bool = True
-) -> list[T]:
-    seconds = dear * FIT_SECONDS * len(tasks)
-    return scheduler.map(fit, tasks, count=len(tasks), seconds=seconds, label=label, blas=True)
+    def _squares(
+        self, features: FourierFeatures, fold: _Fold, size: int, variants: list[Variant]
+    ) -> Floats:
+        """(variants, held-out runs)."""
+        fits: list[Eigenpairs] = self.method.fit(
+            Problem(fold.training, features, size, _TOLERANCE, SERIAL), variants
+        )
+        return np.array([fold.squares(features, fit.vectors[:, :size]) for fit in fits])

@@ -9,8 +9,9 @@ from kernsens._base.result import Columns, plain
 from kernsens._base.validate import listing, suggestion
 from kernsens.cli.reading.header import is_numbering
 from kernsens.cli.report.delivery import check_destinations, deliver
-from kernsens.cli.report.findings import Findings, Model
+from kernsens.cli.report.findings import Findings
 from kernsens.cli.study.runs import Points
+from kernsens.loading import AnyModel
 
 _WELL_OUTSIDE = 1.2  # where the bounds are at ±1
 _DIGITS = 7  # predictions may be fed to another program
@@ -20,8 +21,10 @@ _MOST_PRINTED = 20  # points, if a file has them all
 def run(options: Namespace) -> None:
     check_destinations(options, [options.model, options.file])
     model = ks.load(options.model)
-    points = Points(options, model.names)
-    frame = points.complete(_input_columns(points, model)).set_axis(model.names, axis=1)
+    domain = model._domain
+    points = Points(options, model.names, any(domain.levels))
+    columns = _input_columns(points, model)
+    frame = points.complete(columns, domain.levels).set_axis(model.names, axis=1)
     lines, unit = frame.index.to_numpy(), points.sheet.unit
 
     running = {"workers": options.workers, "progress": options.progress}
@@ -31,8 +34,9 @@ def run(options: Namespace) -> None:
         means, deviations = (array.reshape(len(frame), -1).T for array in predicted)
         for name, mean, deviation in zip(model.output_names, means, deviations, strict=True):
             table |= {f"{name}_predicted": mean, f"{name}_std": deviation}
-    table |= {f"active_{j}": x for j, x in enumerate(model.transform(frame, **running).T, 1)}
-    scaled = model._domain.scaled(frame.to_numpy(float))[:, model._domain.bounded]
+    if not isinstance(model, ks.Emulator):
+        table |= {f"active_{j}": x for j, x in enumerate(model.transform(frame, **running).T, 1)}
+    scaled = domain.scaled(domain.match(frame).by_row())[:, domain.bounded]
     if (outside := (np.abs(scaled) > _WELL_OUTSIDE).any(axis=1)).any():
         points.note(
             f"{outside.sum()} points lie well outside the model's bounds, where it extrapolates: "
@@ -41,11 +45,12 @@ def run(options: Namespace) -> None:
     subject = listing(model.output_names or ["the active variables"])
     conclusions = [f"Predicted {subject} at {len(frame):,} points."]
     most = _MOST_PRINTED if options.output else None
-    found = Findings(model, model._title(), table, conclusions, lambda: plain(table), _DIGITS, most)
+    title, lead = model._description(), model._verdict()
+    found = Findings(model, title, table, conclusions, lambda: plain(table), lead, _DIGITS, most)
     deliver(found, options, points.notes)
 
 
-def _input_columns(points: Points, model: Model) -> list[str]:
+def _input_columns(points: Points, model: AnyModel) -> list[str]:
     """By name, or in order if the file or the model has no names."""
     path, named = points.sheet.source.path, points.sheet.named
     found = {name: points.names.named(name) for name in model.names}

@@ -21,7 +21,7 @@ def run(options: Namespace) -> None:
     for flag in "fdr", "fwer":
         if (level := getattr(options, flag)) is not None:
             positive(f"--{flag}", level, 1)
-    study = Study(options, takes_labels=True)
+    study = Study(options, labelled_outputs=True)
     inputs, outputs = study.choose()
     settings = _settings(study, inputs)
     frame = study.frame(inputs + outputs)

@@ -138,6 +138,23 @@ class Column:
                 raise self._fault(rows, f"looks like {usual!r}", way)
         return pd.Series(self.texts, dtype="category").cat.set_categories(levels)
 
+    def among(self, levels: Sequence[Any]) -> "pd.Series[Any]":
+        """A category column of labels that are known, however a number or a switch is written."""
+        known: dict[object, int] = {}
+        for code, level in enumerate(levels):
+            known |= {
+                folded(str(level)) if isinstance(level, bool) else str(level): code,
+                level: code,
+            }
+        codes = []
+        for row, (text, value) in enumerate(zip(self.texts, self.numbers, strict=True)):
+            codes.append(
+                next((known[key] for key in (text, folded(text), value) if key in known), -1)
+            )
+            if codes[-1] < 0 and not MISSING_LABEL.fullmatch(text):
+                raise self._fault([row], f"is none of the model's {listing(levels, most=10)}", "")
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)))
+
     def _fault(self, rows: list[int], fault: str, otherwise: str) -> ValueError:
         ways = self.sheet.source.mending(self.sheet.lines[rows].tolist(), len(self.cells))
         ways += f", or {otherwise}" * bool(otherwise)

@@ -18,7 +18,8 @@ from matplotlib.figure import Figure
 import kernsens
 from kernsens import plot
 from kernsens._base.result import html_table, printable
-from kernsens.cli.report.findings import Findings, Model, Screening
+from kernsens.cli.report.findings import Findings, Screening
+from kernsens.loading import AnyModel
 
 Draw = Callable[[Axes], object]
 
@@ -45,7 +46,7 @@ def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
     return template.substitute(
         command=escape(options.command),
         source=escape(settings.get("files") or settings["file"]),
-        conclusions=_each("p", findings.conclusions),
+        conclusions=_each("p", [*findings.lead, *findings.conclusions]),
         notes=_each("li", notes),
         plots="\n".join(map(_figure, plots, plots.values())),
         table=html_table(findings.title, findings.table, _MOST_ROWS, findings.digits),
@@ -54,7 +55,7 @@ def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
     )
 
 
-def _plots(result: Screening | Model, options: Namespace) -> dict[str, Draw]:
+def _plots(result: Screening | AnyModel, options: Namespace) -> dict[str, Draw]:
     """By caption."""
     plots: dict[str, Draw] = {}
     if isinstance(result, Screening):
@@ -65,7 +66,14 @@ def _plots(result: Screening | Model, options: Namespace) -> dict[str, Draw]:
             levels = {"fdr": options.fdr, "fwer": options.fwer}
             plots["Evidence for each input"] = partial(plot.pvalues, result, **levels)
         return plots
-    for name in (result.output_names or [])[:_MOST_OUTPUTS]:
+    shown = (result.output_names or [])[:_MOST_OUTPUTS]
+    for name in shown if result._held_out() else []:
+        plots[f"{name} on runs held out"] = partial(plot.validation, result, output=name)
+    if result.cv_error is not None and len(shown) > 1:
+        plots["The held-out error of each output"] = partial(plot.errors, result)
+    if isinstance(result, kernsens.Emulator):
+        return plots
+    for name in shown:
         plots[f"{name} against the active variables"] = partial(plot.summary, result, output=name)
     if isinstance(result, kernsens.ActiveSubspace):
         plots["Eigenvalues"] = partial(plot.eigenvalues, result)

@@ -33,11 +33,13 @@ class Roles(NamedTuple):
 
 
 class Study(Runs):
-    """The files of `screen` or `reduce`."""
+    """The files of `screen`, `emulate` or `reduce`."""
 
-    def __init__(self, options: Namespace, takes_labels: bool) -> None:
-        super().__init__(options, [*options.files, *filter(None, [options.bounds])])
-        self._takes_labels = takes_labels
+    def __init__(self, options: Namespace, labelled_outputs: bool) -> None:
+        tables = [*options.files, *filter(None, [options.bounds])]
+        super().__init__(options, tables, verbatim=bool(options.categorical))
+        self._labelled_outputs = labelled_outputs
+        self._numbers_only: set[str] = set()
         self._chosen_outputs: list[str] = []
         self._run_column: str | None = None
         self._second: dict[str, str] = {}  # our names for the second file's columns, by its own
@@ -80,6 +82,7 @@ class Study(Runs):
         options = self.options
         ignored = {*self.names.find(options.ignore, "--ignore"), *taken}
         outputs = self._chosen_outputs = self._outputs(ignored)
+        self._numbers_only = {*taken, *([] if self._labelled_outputs else outputs)}
         inputs = self.names.find(options.x, "-x") or self.sheet.table.column_names
         inputs = [name for name in inputs if name not in ignored and name not in outputs]
         inputs = self._usable(inputs, {*map(self.names.named, options.x), *self._categorical})
@@ -125,13 +128,13 @@ class Study(Runs):
         column = self.columns[name]
         if name in self._categorical:
             return pd.Series([text or None for text in column.texts], dtype="category")
-        if self._takes_labels and column.holds_labels:
+        if name not in self._numbers_only and column.holds_labels:
             return column.labels()
         if not column.words:
             return column.numbers
         if name in self._chosen_outputs:
             return self._output_with_words(column)
-        if self._takes_labels and not hardly_repeats(column):
+        if name not in self._numbers_only and not hardly_repeats(column):
             return column.only_numbers(f"give --categorical {shlex.quote(name)} if it holds labels")
         return column.only_numbers(f"give --ignore {shlex.quote(name)} if it is not needed")
 

@@ -24,9 +24,10 @@ class Runs:
     sheet: Sheet  # of the first file, by whose lines the runs are known
     columns: dict[str, Column]
 
-    def __init__(self, options: Namespace, tables: Sequence[Path]) -> None:
+    def __init__(self, options: Namespace, tables: Sequence[Path], verbatim: bool) -> None:
+        """`verbatim` says that cells which look like numbers may be wanted as labels."""
         self.options, self.notes = options, list[str]()
-        self._tables = tables
+        self._tables, self._verbatim = tables, verbatim
         for path in options.reading.keys() - {None, *tables}:
             raise ValueError(f"--for {path} names none of the tables, {listing(tables)}")
 
@@ -44,8 +45,8 @@ class Runs:
         return sheet
 
     def read_runs(self, path: Path, expected: Sequence[str], prefix: str = "x") -> Sheet:
-        shared, verbatim = self.options.reading.get(None, {}), bool(self.options.categorical)
-        return self.read(path, expected, prefix=prefix, verbatim=verbatim, **shared)
+        shared = self.options.reading.get(None, {})
+        return self.read(path, expected, prefix=prefix, verbatim=self._verbatim, **shared)
 
     @cached_property
     def names(self) -> Names:
@@ -68,7 +69,11 @@ class Runs:
             if len(missing):
                 count = f" (and in {len(missing) - 1} more runs)" * (len(missing) > 1)
                 way = "--drop-missing leaves out such runs"
-                if not is_numeric and (text := column.texts[missing[0]]):
+                if (
+                    not is_numeric
+                    and "categorical" in self.options
+                    and (text := column.texts[missing[0]])
+                ):
                     way += f", and --categorical {shlex.quote(str(name))} makes {text!r} a label"
                 raise ValueError(
                     f"{column.place(missing[0])}: the value is missing or not finite{count}; {way}"
@@ -86,15 +91,19 @@ class Runs:
 class Points(Runs):
     """The file of `predict`."""
 
-    def __init__(self, options: Namespace, expected: Sequence[str]) -> None:
-        super().__init__(options, [options.file])
+    def __init__(self, options: Namespace, expected: Sequence[str], verbatim: bool) -> None:
+        super().__init__(options, [options.file], verbatim)
         self.sheet = self.read_runs(options.file, expected)
         self.columns = self.sheet.columns()
 
-    def complete(self, names: Sequence[str]) -> pd.DataFrame:
+    def complete(self, names: Sequence[str], levels: Sequence[Sequence[Any]]) -> pd.DataFrame:
         """Those columns at the points that have them all, indexed by line."""
-        frame = self.frame(names)
-        whole = np.isfinite(frame.to_numpy()).all(axis=1)
+        columns = {
+            name: self.columns[name].among(labels) if labels else self.values(name)
+            for name, labels in zip(names, levels, strict=True)
+        }
+        frame = pd.DataFrame(columns, copy=False)
+        whole = frame.replace([-np.inf, np.inf], np.nan).notna().all(axis=1).to_numpy()
         if not (self.options.drop_missing and whole.any()):
             self.refuse_gaps(frame)
         self.note_left_out(np.flatnonzero(~whole))

@@ -1,16 +1,20 @@
 """The map from the user's units to scaled inputs: [−1, 1], or a standard normal."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy
+from numpy.typing import NDArray
 
 from kernsens import _core
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
-from kernsens._base.types import Data, Floats, Mask
+from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens._base.validate import floats, listing, refuse_gaps, suggestion
-from kernsens.models.format import QUANTILE_SCORES
+from kernsens.models.format import QUANTILE_SCORES, Entries
 from kernsens.models.inputs.placement import needs_sample, placement, quantile_levels
 from kernsens.runs.failures import DROP_ADVICE
 from kernsens.runs.frames import in_column_order, is_series, labelled_columns
@@ -36,10 +40,27 @@ class Domain(NamedTuple):
     logarithmic: Mask
     bounded: Mask  # on [−1, 1], where it is uniform; or else standard normal
     quantiles: Floats  # (d, levels), scaled, for a law that is neither; or else NaN
+    levels: list[list[Any]]  # the labels of a categorical input, whose scale is zero; or else none
+
+    @classmethod
+    def read(cls, entries: Entries) -> "Domain":
+        *others, levels = entries.group("domain")
+        return cls._make([*others, [list(json.loads(labels)) for labels in levels]])
+
+    def add_to(self, entries: Entries) -> None:
+        entries.add("domain", *self[:-1], list(map(json.dumps, self.levels)))
 
     @property
     def d(self) -> int:
         return len(self.names)
+
+    @property
+    def level_counts(self) -> Indices:
+        return np.array(list(map(len, self.levels)), np.intp)
+
+    @property
+    def categorical(self) -> Mask:
+        return self.level_counts > 0
 
     @property
     def mean(self) -> Floats:
@@ -53,6 +74,20 @@ class Domain(NamedTuple):
     @property
     def stretch(self) -> Floats:
         return np.divide(1, self.scale, out=np.zeros(self.d), where=self.scale > 0)
+
+    @property
+    def limits(self) -> Floats:
+        """(2, d): the least and greatest scaled values that the inputs can take."""
+        ends, tabulated = np.where(self.bounded, 1.0, np.inf), self.quantiles[:, [0, -1]].T
+        return np.where(self.scale > 0, np.where(np.isnan(tabulated), [-ends, ends], tabulated), 0)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Scaled points from the inputs' law."""
+        u = rng.random((count, self.d))
+        z = np.where(self.bounded, 2 * u - 1, scipy.special.ndtri(u))
+        for j in np.flatnonzero(np.isfinite(self.quantiles[:, 0])):
+            z[:, j] = np.interp(u[:, j], quantile_levels(), self.quantiles[j])
+        return np.where(self.scale > 0, z, 0.0)
 
     def scaled(self, x: Floats) -> Floats:
         z = self._logarithms(x) - self.centre
@@ -77,6 +112,11 @@ class Domain(NamedTuple):
             return self.scale[None]
         return self.scale * np.where(self.logarithmic, table.by_row(), 1.0)
 
+    def unscaled_gradients(self, table: Table | None, gradients: Floats) -> Floats:
+        """(n, q, d) in the user's units, from those in the scaled inputs."""
+        slopes = self.slopes(table)[:, None]
+        return gradients / np.where(slopes > 0, slopes, np.inf)
+
     def match(self, X: Data) -> Table:
         """New points, with their columns found by name if both sides have names."""
         if (labelled := labelled_columns(X)) is not None:
@@ -89,12 +129,48 @@ class Domain(NamedTuple):
                 X = {name: columns[name] for name in self.names}
         elif is_series(X) and set(self.names) <= set(map(str, X.keys())):
             return self.match({key: [value] for key, value in X.items()})  # one row
-        table = numeric_table(X)
-        if table.flat and table.n == self.d > 1:
-            table = as_table(table.by_column(), check=False)
+        elif is_series(X) and self.d > 1:
+            return self.match(list(X))
+        elif (
+            isinstance(X, list | tuple | np.ndarray) and len(X) == self.d > 1 and np.isscalar(X[0])
+        ):
+            X = [X]  # one row
+        table = as_table(X, check=False)
         if table.d != self.d:
             raise ValueError(f"X has {table.d} columns, but the model has {self.d} inputs")
-        return table
+        if not any(self.levels) and not any(table.levels):
+            return table
+        refuse_gaps(table.gaps())
+        return replace(table, columns=[self._recoded(table, j) for j in range(self.d)])
+
+    def labelled(self, x: Floats) -> NDArray[Any]:
+        """Points with labels in place of level codes."""
+        if not any(self.levels):
+            return x
+        points = x.astype(object)
+        for j in np.flatnonzero(self.categorical):
+            points[:, j] = np.array(self.levels[j], object)[x[:, j].astype(np.intp)]
+        return points
+
+    def _recoded(self, table: Table, j: int) -> NDArray[Any]:
+        """A column in the model's own codes. Labels match by value, or else as they print."""
+        column, theirs, name = table.columns[j], table.levels[j], self.names[j]
+        if not self.levels[j]:
+            if theirs is not None:
+                raise ValueError(f"input {name!r} is a number, but is categorical in X")
+            return np.asarray(column)
+        codes = {
+            key: code for code, label in enumerate(self.levels[j]) for key in (str(label), label)
+        }
+        present, inverse = np.unique(column, return_inverse=True)
+        labels = [theirs[int(value)] if theirs else value for value in present.tolist()]
+        found = [codes.get(label, codes.get(str(label))) for label in labels]
+        if None in found:
+            raise ValueError(
+                f"no run had {labels[found.index(None)]!r} as input {name!r}; its levels are "
+                f"{listing(map(repr, self.levels[j]), most=10)}"
+            )
+        return np.array(found)[inverse]
 
     def _tabulated_moment(self, power: int) -> Floats:
         middles = (self.quantiles[:, 1:] + self.quantiles[:, :-1]) / 2
@@ -108,18 +184,23 @@ class Domain(NamedTuple):
         return np.log(x, out=x.copy(), where=self.logarithmic)
 
 
-def numeric_table(X: Data) -> Table:
-    """Not yet checked for NaN."""
-    table = as_table(X, check=False)
-    if any(table.categorical):
-        names = listing(np.array(table.names)[table.categorical])
-        raise ValueError(f"a subspace needs continuous inputs, but these are categorical: {names}")
-    return table
-
-
-def as_bounds(bounds: Bounds, names: Sequence[str], named: bool) -> tuple[Floats, Floats] | None:
+def as_bounds(
+    bounds: Bounds, names: Sequence[str], named: bool, unbounded: Mask | None = None
+) -> tuple[Floats, Floats] | None:
+    """The `unbounded` inputs need no entry, and get −1 and 1 whatever theirs."""
     if bounds is None:
         return None
+    if unbounded is not None and unbounded.any() and len(bounds) == 2:
+        kept, ends = np.flatnonzero(~unbounded), np.array([[-1.0], [1.0]]).repeat(len(names), 1)
+        complete = [
+            isinstance(side, Sequence | np.ndarray) and len(side) == len(names) for side in bounds
+        ]
+        sides = [
+            [side[j] for j in kept] if whole else side
+            for side, whole in zip(bounds, complete, strict=True)
+        ]
+        ends[:, kept] = as_bounds(sides, [names[j] for j in kept], named)
+        return ends[0], ends[1]
     d = len(names)
     expected = f"bounds must be (lower, upper), each a number or {d} numbers"
     if not isinstance(bounds, Sequence | np.ndarray) or len(bounds) != 2:
@@ -156,7 +237,12 @@ def domain_of(
     """Parameters that a law doesn't carry come from the bounds, or else from the sample."""
     d, named = len(names), table is not None and table.named
     seen = np.array([[-1.0], [1.0]]).repeat(d, 1) if table is None else _ranges(table, scheduler)
+    levels = [
+        list(map(_storable, labels or ())) for labels in (table.levels if table else [()] * d)
+    ]
+    categorical = np.array(list(map(bool, levels)))
     laws = law_of_each("uniform" if marginals is None else marginals, names, named, "uniform")
+    laws = ["uniform" if labels else law for law, labels in zip(laws, levels, strict=True)]
     placements = [
         placement(law, names[j], table.columns[j] if table and needs_sample(law) else None)
         for j, law in enumerate(laws)
@@ -166,13 +252,15 @@ def domain_of(
     if table is None and logarithmic.any():
         raise ValueError("a log law needs X, to carry the gradients over by the chain rule")
     untabulated = np.full((d, len(QUANTILE_SCORES)), np.nan)
-    bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded, untabulated)
+    bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded, untabulated, levels)
 
-    limits = as_bounds(bounds, names, named)
+    limits = as_bounds(bounds, names, named, categorical)
     ends = bare.scaled(seen if limits is None else np.array(limits))
     constant = only_last_digits(seen[0], seen[1])
     for j, place in enumerate(placements):
-        if place.ends is not None:
+        if categorical[j]:
+            ends[:, j] = 0.0
+        elif place.ends is not None:
             ends[:, j] = place.ends
         elif table is None and not place.bounded:
             ends[:, j] = -1.0, 1.0
@@ -194,6 +282,11 @@ def domain_of(
     return domain
 
 
+def _storable(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float) else str(label)
+
+
 def _one_deviation(values: Floats, logarithmic: bool) -> Floats:
     """Below and above the mean."""
     values = np.log(np.maximum(values, 1e-300)) if logarithmic else values
@@ -206,7 +299,7 @@ def _ranges(table: Table, scheduler: Scheduler) -> Floats:
     tasks, seconds = ((table.take(rows),) for rows in pieces), COSTS.stream * table.n * table.d
     parts = scheduler.map(_piece_ranges, tasks, count=len(pieces), seconds=seconds, label="Ranges")
     seen = np.array([np.min(parts, axis=(0, 1)), np.max(parts, axis=(0, 1))])
-    if not np.isfinite(seen).all():
+    if not np.isfinite(seen).all() or (seen[0, table.categorical] < 0).any():
         refuse_gaps(table.gaps(), DROP_ADVICE)
     return seen
 

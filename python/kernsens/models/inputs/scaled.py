@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
 from kernsens.models.inputs.domain import STRIP_ROWS, STRIP_VALUES, Domain
-from kernsens.runs.table import Table
+from kernsens.runs.table import Table, indicators
 
 _TASK_SECONDS = 0.01
 _KEPT_RUNS = 2**16  # of a larger sample, a result keeps this many for its response surface
@@ -24,6 +24,17 @@ class Work(NamedTuple):
     fewest_runs: int  # in a task
 
 
+def sampled_rows(n: int, most: int) -> Indices:
+    return np.sort(np.random.default_rng(0).choice(n, min(n, most), False, shuffle=False))
+
+
+def spreads(columns: Floats) -> Floats:
+    """Their standard deviations, whatever their size, and exactly 0 for a constant one."""
+    shifted = columns - columns[0]
+    sizes = np.abs(shifted).max(axis=0)
+    return np.asarray((shifted / np.where(sizes > 0, sizes, 1)).std(axis=0) * sizes)
+
+
 @dataclass(frozen=True)
 class ScaledRuns:
     n: int
@@ -32,7 +43,7 @@ class ScaledRuns:
     y: Floats | None  # (n, q)
     gradients: NDArray[Any] | None  # (n, q, d), in the user's units and type
     weights: Floats | None  # in proportion
-    metric_root: Floats | None  # (q, q), with root.T @ root the metric
+    metric_root: Floats | None  # (q, q), with root.T @ root the metric; or its diagonal
 
     @property
     def q(self) -> int:
@@ -48,8 +59,7 @@ class ScaledRuns:
 
     def sample(self, most: int = _KEPT_RUNS) -> "ScaledRuns":
         """All runs or a fixed random subset, copied in case the user's arrays change."""
-        rows = np.random.default_rng(0).choice(self.n, min(self.n, most), False, shuffle=False)
-        return self.take(np.sort(rows))
+        return self.take(sampled_rows(self.n, most))
 
     def strips(self, size: int | None = None) -> Iterator["ScaledRuns"]:
         for rows in spans(
@@ -66,6 +76,14 @@ class ScaledRuns:
         """(n, d), scaled."""
         return self.domain.scaled(self.inputs().by_row())
 
+    def indicators(self) -> Floats:
+        """(n, all levels): 1 where a run has that level of a categorical input."""
+        return indicators(self.inputs().by_row(), self.domain.level_counts)
+
+    def shares(self) -> Floats:
+        """The weights, with a sum of 1."""
+        return (np.ones(self.n) if self.weights is None else self.weights) / self.total_weight
+
     def outputs(self) -> Floats:
         assert self.y is not None
         return self.y
@@ -77,12 +95,24 @@ class ScaledRuns:
         return np.ascontiguousarray(self.gradients * slopes, np.float64)
 
     def weighted(self, values: Floats) -> Floats:
-        """(n, q, ·) values times the roots of the metric and the weights, maybe in place."""
-        if self.metric_root is not None:
-            values = self.metric_root @ values
-        if self.weights is not None:
-            values *= np.sqrt(self.weights)[:, None, None]
-        return values
+        """(n, q, ·) values times the roots of the metric and the weights."""
+        values = self.in_metric(values)
+        return values if self.weights is None else values * np.sqrt(self.weights)[:, None, None]
+
+    def in_metric(self, values: Floats) -> Floats:
+        """(..., q, ·) values times the root of the metric."""
+        if (root := self.metric_root) is None:
+            return values
+        return root @ values if root.ndim == 2 else root[:, None] * values
+
+    def relative_squares(self, predicted: Floats, reference: "ScaledRuns") -> Floats:
+        """Each run's squared error in the metric, over the outputs' variance in the reference."""
+        y = reference.outputs()
+        variance = (
+            np.square(reference.weighted((y - y.mean(axis=0))[..., None])).sum() / reference.n
+        )
+        errors = self.weighted((self.outputs() - predicted)[..., None])
+        return np.asarray(np.square(errors).sum(axis=(1, 2)) / (variance or 1.0))
 
     def jacobians(self) -> Floats:
         """The J for which C ∝ Σ JᵀJ."""
@@ -95,8 +125,7 @@ class ScaledRuns:
             return np.asarray(np.sum(sums, axis=0) / self.total_weight)
 
     def with_scaled_gradients(self, gradients: Floats) -> "ScaledRuns":
-        slopes = self.domain.slopes(self.table)[:, None]
-        return replace(self, gradients=gradients / np.where(slopes > 0, slopes, np.inf))
+        return replace(self, gradients=self.domain.unscaled_gradients(self.table, gradients))
 
     @property
     def total_weight(self) -> float:

@@ -1,5 +1,6 @@
 """Checks the arguments that describe the runs, and leaves out those that failed."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -9,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Indices, Mask
-from kernsens._base.validate import array_gaps, floats, refuse_gaps, same_runs
-from kernsens.models.inputs.domain import Bounds, domain_of, numeric_table
-from kernsens.models.inputs.scaled import ScaledRuns
+from kernsens._base.validate import array_gaps, choice, floats, refuse_gaps, same_runs
+from kernsens.models.inputs.domain import Bounds, domain_of
+from kernsens.models.inputs.scaled import ScaledRuns, spreads
 from kernsens.runs.failures import DROP_ADVICE, FailureRule, any_of
 from kernsens.runs.frames import columns_by_name, in_column_order, require_same_order
 from kernsens.runs.laws import Marginals
@@ -26,11 +27,23 @@ class Study(NamedTuple):
     outputs: Table | None  # for their names and shape
     left_out: Indices
 
+    def fields(self) -> dict[str, Any]:
+        """Those of a model that describe its runs."""
+        outputs = self.outputs
+        return {
+            "names": list(self.runs.domain.names),
+            "output_names": outputs and list(outputs.names),
+            "n": self.runs.n,
+            "left_out": self.left_out,
+            "_flat": bool(outputs and outputs.flat),
+        }
+
 
 def open_study(
     X: Data,
     y: Data,
     gradients: Data,
+    gradient_units: str,
     bounds: Bounds,
     marginals: Marginals,
     weights: ArrayLike | None,
@@ -39,12 +52,13 @@ def open_study(
     scheduler: Scheduler,
 ) -> Study:
     """Unless runs are left out, gradients are checked for NaN only when first summed."""
+    scaled = choice("gradient_units", gradient_units, ("inputs", "scaled")) == "scaled"
     if gradients is None and (X is None or y is None):
         raise ValueError("give gradients, or X and y to estimate them from")
     if X is None and y is not None:
         raise ValueError("y needs X: give both, or the gradients alone")
     require_same_order({"X": X, "y": y, "gradients": gradients, "weights": weights})
-    table = None if X is None else numeric_table(X)
+    table = None if X is None else as_table(X, check=False)
     slopes = None if gradients is None else _as_gradients(gradients, table)
     shape = () if slopes is None else slopes.shape
     n, d = (table.n, table.d) if table else shape[::2]
@@ -71,7 +85,22 @@ def open_study(
         )
     domain = domain_of(table, names, bounds, marginals, scheduler)
     runs = ScaledRuns(n, domain, table, values, slopes, shares, root)
+    if scaled and slopes is not None:
+        runs = runs.with_scaled_gradients(slopes)
+    if root is None and q > 1:
+        runs = replace(runs, metric_root=_equal_outputs(runs))
     return Study(runs, outputs, np.flatnonzero(lost))
+
+
+def _equal_outputs(runs: ScaledRuns) -> Floats:
+    """The root of the metric that divides each output by its spread, or else by its gradient's."""
+    with np.errstate(invalid="ignore", over="ignore"):  # NaN is refused when first summed
+        if runs.y is not None and runs.n > 1:
+            sizes = spreads(runs.y)
+        else:
+            squares = sum(np.square(s.scaled_gradients()).sum(axis=(0, 2)) for s in runs.strips())
+            sizes = np.sqrt(squares / runs.n)
+        return np.divide(1, sizes, out=np.zeros(runs.q), where=sizes != 0)
 
 
 def _failed_runs(
@@ -105,14 +134,21 @@ def require_gradient_signal(runs: ScaledRuns, total: float) -> None:
 
 
 def _as_gradients(gradients: Data, table: Table | None) -> NDArray[Any]:
+    """(n, q, d). Categorical inputs need no column, and get zeros whatever theirs."""
+    numeric = np.flatnonzero(np.logical_not(table.categorical)) if table else np.empty(0, np.intp)
     if table and table.named:
         gradients = columns_by_name(gradients, table.names)
+        gradients = columns_by_name(gradients, [table.names[j] for j in numeric])
     plain = type(gradients) in (np.ndarray, np.memmap) and gradients.dtype.kind in "fiu"
     array = (
         np.asarray(gradients) if plain else floats("gradients", gradients, (1, 2, 3), check=False)
     )
-    if array.ndim == 1 and table and table.d == 1:
+    if array.ndim == 1 and len(numeric) == 1:
         array = array[:, None]
+    if table and len(numeric) < table.d and array.shape[-1] in (len(numeric), table.d):
+        given = array[..., numeric] if array.shape[-1] == table.d else array
+        array = np.zeros((*array.shape[:-1], table.d))
+        array[..., numeric] = given
     if array.ndim not in (2, 3) or not array.size or (table and array.shape[-1] != table.d):
         d = table.d if table else "d"
         raise ValueError(f"gradients must be (n, {d}) or (n, q, {d}); got {array.shape}")
@@ -125,7 +161,7 @@ def _as_outputs(y: Data, n: int) -> Table:
     outputs = as_table(y, "y", check=False)
     same_runs(n, "y", outputs.n)
     if any(outputs.categorical):
-        raise ValueError("a subspace needs a numeric output, but y is categorical")
+        raise ValueError("a model needs a numeric output, but y is categorical")
     return outputs
 
 

@@ -5,6 +5,9 @@ coordinates' gradients, so that a coordinate is judged by what it adds.
 
 Any function of a perfect coordinate is aligned as well as it is, even one that folds it over and
 so loses y. A `monotone` variant rules that out, by counting ∇g·r with its sign.
+
+The best single coordinate need not be one of the best two, so a `joint` variant goes on to improve
+them together.
 """
 
 import math
@@ -16,65 +19,104 @@ import scipy
 
 from kernsens._base import interruptible
 from kernsens._base.costs import COSTS
-from kernsens._base.eigen import Eigenpairs, oriented, top_eigenvector
+from kernsens._base.eigen import Eigenpairs, leading_eigenpairs, oriented, top_eigenvector
 from kernsens._base.schedule import checkpoint
 from kernsens._base.types import Floats
 from kernsens._core import Quantity
 from kernsens.models.inputs.scaled import ScaledRuns, Work
-from kernsens.models.search import descend
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.methods import base
-from kernsens.subspaces.methods.base import BestOf, Problem, Trial, Variant, lowest
+from kernsens.subspaces.methods.base import BestOf, Problem, Request, Trial, Variant, lowest
+from kernsens.subspaces.methods.descent import descend
+from kernsens.subspaces.methods.joint import MOST_WEIGHTS, JointLoss
 
-_RIDGES = [10.0**k for k in range(-11, 0, 2)]
+_RIDGES = 1e-11, 1e-9, 1e-7, 1e-5, 1e-3, 1e-2, 1e-1
+_COARSE_RIDGES = 1e-11, 1e-7, 1e-3
 _FOLDING_RISK = 2.0  # how much lower a squared error must be to justify a variant that may fold
 _WORTHWHILE_GAIN = -math.log(0.9)  # in the logarithm of the error, for another step to be tried
 _MOST_OCTAVES = 5
+_HOPELESS = 30.0  # times the rival's squared error, from which no length scale would catch up
 
 
 class Aligned(base.Method):
-    matrices = 24
+    matrices, takes_structure = 24, True
 
     def most_coordinates(self, features: FourierFeatures) -> int:
         return int(min(features.weights.shape))
 
-    def variants(self, ridge: float | None, monotone: bool | None) -> list[Variant]:
+    def variants(self, request: Request, dim: int) -> list[Variant]:
+        ridge, monotone, joint = request
         if ridge is not None:
-            return [Variant(ridge, bool(monotone))]
-        every = [v for r in _RIDGES for v in (Variant(r, True), Variant(r, False, _FOLDING_RISK))]
-        return [variant for variant in every if monotone in (None, variant.monotone)]
+            return [Variant(ridge, bool(monotone), dim * bool(joint))]
+        kinds = [
+            (kind, 1.0 if kind else _FOLDING_RISK)
+            for kind in (True, False)
+            if monotone in (None, kind)
+        ]
+        alone = [Variant(r, kind, 0, risk) for r in _RIDGES for kind, risk in kinds]
+        together = [Variant(r, kinds[0][0], dim, _FOLDING_RISK) for r in _COARSE_RIDGES]
+        return together if joint else alone + together * (joint is None and dim > 1)
+
+    def affordable(self, variants: list[Variant], features: int, request: Request) -> list[Variant]:
+        return [v for v in variants if request.joint or (v.joint or 0) * features <= MOST_WEIGHTS]
+
+    def firmer(self, variant: Variant, variants: list[Variant]) -> list[Variant]:
+        alike = [v for v in variants if v.joint == variant.joint and v != variant]
+        safest = any(v.monotone for v in alike)
+        return [v for v in alike if v.monotone == safest and v.ridge >= variant.ridge]
 
     def fit(self, problem: Problem, variants: list[Variant]) -> list[Eigenpairs]:
-        count, dim = len(problem.features.bias), problem.dim
-        first, results = _means(problem, np.empty((count, 0))), []
+        first, results = _means(problem, np.empty((len(problem.features.bias), 0))), []
         for ridge, group in groupby(variants, lambda variant: variant.ridge):
-            shared = _Quotient(first, ridge)
+            quotient = _Quotient(first, ridge)
             for variant in group:
-                values, vectors = np.empty(dim), np.empty((count, dim))
-                for j in range(dim):
-                    checkpoint()
-                    quotient = _Quotient(_means(problem, vectors[:, :j]), ridge) if j else shared
-                    values[j], vectors[:, j] = quotient.maximise(variant, problem.tolerance)
+                value, vector = quotient.maximise(variant, problem.tolerance)
+                pairs = Eigenpairs(np.array([value]), vector[:, None])
+                if variant.joint:
+                    starts = [_extended(problem, variant, pairs, variant.joint).vectors]
+                    starts.append(quotient.leading(variant.joint))
+                    pairs = Eigenpairs(*JointLoss(problem, ridge).minimised(starts))
+                values, vectors = _extended(problem, variant, pairs, problem.dim)
                 results.append(Eigenpairs(values, oriented(vectors)))
         return results
 
-    def search(self, best_of: BestOf, starts: list[Floats], variants: list[Variant]) -> Trial:
+    def search(
+        self, best_of: BestOf, starts: list[Floats], variants: list[Variant], rival: float | None
+    ) -> Trial:
         """By whole octaves, since a fit is dear and the error changes slowly."""
-        coarse = sorted({variant.ridge for variant in variants})[::2]
-        origin = best_of(starts, [variant for variant in variants if variant.ridge in coarse])
-        trials = {0.0: origin}
+        alone = [variant for variant in variants if not variant.joint] or variants
+        if rival is None:
+            return best_of(starts, variants)
+        coarse = {variant.ridge for variant in alone} & {*_COARSE_RIDGES} or {alone[0].ridge}
+        origin = best_of(starts, [variant for variant in alone if variant.ridge in coarse])
+        trials, kind = {0.0: origin}, [v for v in alone if v.monotone == origin.variant.monotone]
 
         def cost(octaves: float) -> float:
             if octaves not in trials:
                 ridge = lowest(trials.values()).variant.ridge  # it and its neighbours in _RIDGES
-                near = [variant for variant in variants if 1e-3 < variant.ridge / ridge < 1e3]
+                near = [variant for variant in kind if 1e-3 < variant.ridge / ridge < 1e3]
                 trials[octaves] = best_of([origin.lengthscale * 2**octaves], near)
             return math.log(trials[octaves].score) if trials[octaves].score else -math.inf
 
         for step in (1, -1):
-            if lowest(trials.values()) is origin:
+            if lowest(trials.values()) is origin and origin.score < _HOPELESS * rival:
                 descend(cost, 0, step, _WORTHWHILE_GAIN, _MOST_OCTAVES)
-        return lowest(trials.values())
+        best = lowest(trials.values())
+        others = [v for v in kind if v.ridge > best.variant.ridge and v.ridge not in coarse]
+        return lowest(
+            [best, best_of([best.lengthscale], others + [v for v in variants if v not in alone])]
+        )
+
+
+def _extended(problem: Problem, variant: Variant, pairs: Eigenpairs, dim: int) -> Eigenpairs:
+    """To `dim` coordinates, one at a time."""
+    values, vectors = pairs
+    while len(values) < dim:
+        checkpoint()
+        quotient = _Quotient(_means(problem, vectors), variant.ridge)
+        value, vector = quotient.maximise(variant, problem.tolerance)
+        values, vectors = np.append(values, value), np.column_stack([vectors, vector])
+    return Eigenpairs(values, vectors)
 
 
 def _means(problem: Problem, earlier: Floats) -> Floats:
@@ -143,6 +185,11 @@ class _Quotient:
         vector = self._solve(whitened, trans="T")
         odds = float(vector @ self._a @ vector)
         return odds / (1 + odds), vector / np.linalg.norm(vector)
+
+    def leading(self, count: int) -> Floats:
+        """Roughly, the eigenvectors with the best values."""
+        whitened = leading_eigenpairs(self._multiply, len(self._a), count, 1e-3).vectors
+        return np.asarray(self._solve(whitened, trans="T"))
 
     def _multiply(self, columns: Floats) -> Floats:
         return np.asarray(self._solve(self._a @ self._solve(columns, trans="T")))

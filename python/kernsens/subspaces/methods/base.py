@@ -14,11 +14,20 @@ FEWEST_TASK_RUNS = 2048  # so that adding up the tasks' (D, D) sums costs little
 STRIP_RUNS = 1024  # enough for BLAS to reach its speed
 
 
+class Request(NamedTuple):
+    """The user's settings. None leaves one open."""
+
+    ridge: float | None
+    monotone: bool | None
+    joint: bool | None
+
+
 class Variant(NamedTuple):
     """The settings besides the length scales. The defaults are for a method that has none."""
 
     ridge: float = 0.0
     monotone: bool | None = None
+    joint: int | None = None  # how many of the first coordinates are improved together
     handicap: float = 1.0  # multiplies its cross-validated squared error
 
 
@@ -34,6 +43,7 @@ class Trial(NamedTuple):
     score: float  # the lower the better
     lengthscale: Floats
     variant: Variant
+    squares: Floats  # each held-out run's squared error
 
 
 # Cross-validates each of some length scales with each of some variants.
@@ -46,6 +56,7 @@ def lowest(trials: Iterable[Trial]) -> Trial:
 
 class Method(ABC):
     matrices: ClassVar[int]  # its peak memory, in (D, D) arrays
+    takes_structure: ClassVar[bool] = False  # whether sparse features suit it too
 
     @abstractmethod
     def most_coordinates(self, features: FourierFeatures) -> int:
@@ -55,11 +66,26 @@ class Method(ABC):
     def fit(self, problem: Problem, variants: list[Variant]) -> list[Eigenpairs]:
         """For each variant, at least `dim` columns v, the best first."""
 
-    def variants(self, ridge: float | None, monotone: bool | None) -> list[Variant]:
-        """Those that the user's arguments leave to choose from; None leaves a setting open."""
+    def variants(self, request: Request, dim: int) -> list[Variant]:
+        """Those that the request leaves to choose from."""
         return [Variant()]
 
-    def search(self, best_of: BestOf, starts: list[Floats], variants: list[Variant]) -> Trial:
-        """The best multiple of one of `starts`: by half octaves, so as to miss no narrow dip."""
+    def affordable(self, variants: list[Variant], features: int, request: Request) -> list[Variant]:
+        """Those that are worth their time in tuning, on so many features."""
+        return variants
+
+    def firmer(self, variant: Variant, variants: list[Variant]) -> list[Variant]:
+        """Those to fall back on, if a fit with that one goes astray."""
+        return []
+
+    def search(
+        self, best_of: BestOf, starts: list[Floats], variants: list[Variant], rival: float | None
+    ) -> Trial:
+        """The best multiple of one of `starts`: by half octaves, so as to miss no narrow dip.
+
+        `rival` is the score to beat, or None if the length scales must stay as they are.
+        """
+        if rival is None:
+            return best_of(starts, variants)
         best = best_of([start * 2 ** (k / 2) for start in starts for k in range(-5, 5)], variants)
         return lowest([best, best_of([best.lengthscale * 2**k for k in (-0.25, 0.25)], variants)])

@@ -1,4 +1,4 @@
-"""The line search of all tuning. Each evaluation is a fit, so it makes as few as it can."""
+"""A line search on a grid. Each evaluation is a fit, so it makes as few as it can."""
 
 from collections.abc import Callable
 

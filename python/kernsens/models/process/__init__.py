@@ -1,0 +1,1 @@
+"""The one Gaussian process: emulator, response surface and surrogate for gradients."""

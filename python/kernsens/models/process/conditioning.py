@@ -1,0 +1,130 @@
+"""Conditions a process with known settings on all the runs, at a cost linear in their number.
+
+Few runs are all landmarks, and that is exact. Otherwise the landmarks are those that a pivoted
+Cholesky factor picks, and every observation is regressed on them. What they leave out of its
+variance is added to its noise (Snelson and Ghahramani 2006).
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from kernsens._base import interruptible
+from kernsens._base.costs import COSTS
+from kernsens._base.schedule import Scheduler, checkpoint, spans
+from kernsens._base.types import Floats, Indices
+from kernsens.models.process.covariance import JITTER, Sites, cholesky, covariance, variances
+from kernsens.models.process.observations import Kernel, Observations, Observed
+
+_BASIS_PER_LANDMARK = 3  # at most, counting derivatives
+_BASIS_WORK = 4e10  # observations times the basis squared, above which the basis shrinks
+FEWEST_DIRECTIONS = 12
+_MARGINS = (4, 12), (1.0, 2.0)  # so many digits allow so many lengths
+_NEGLIGIBLE = 1.0  # what the landmarks may leave out, in noise variances over the number of runs
+_STRIP_OBSERVATIONS, _TASK_STRIPS = 1024, 8
+
+
+class Posterior(NamedTuple):
+    """As in `GaussianProcess`."""
+
+    landmarks: Floats
+    limits: Floats
+    coefficients: Floats
+    pulls: Floats
+    explainer: Floats
+
+
+def condition(
+    known: Observations, directions: Floats, kernel: Kernel, rank: int, scheduler: Scheduler
+) -> Posterior:
+    """On values from which the level is gone, and on derivatives along the leading `directions`."""
+    n, most = len(known.values), _BASIS_PER_LANDMARK * rank
+    directions = directions[: max(most // n - 1, FEWEST_DIRECTIONS)]
+    rows = _landmarks(known.points, kernel, rank)
+    if n <= rank and len(rows) > 0.7 * n and n * (1 + len(directions)) <= most:
+        return _exactly(known.observed(directions, n), kernel)
+    size = min(math.isqrt(int(_BASIS_WORK / (n * (1 + len(directions))))), most)
+    sloped = min(max(size - len(rows), 0) // len(directions), len(rows)) if len(directions) else 0
+    basis = Sites(known.points[rows], directions, sloped).through(kernel.metric)
+    whitener = _inverse_factor(covariance(basis, basis, kernel.roughness))
+    strips = spans(n, _TASK_STRIPS * _strip_runs(directions))
+    sums = np.zeros((basis.size, basis.size + 1))
+    scheduler.each(
+        partial(_sums, directions=directions, kernel=kernel, basis=basis, whitener=whitener),
+        ((known.take(strip),) for strip in strips),
+        sums.__iadd__,
+        count=len(strips),
+        seconds=COSTS.blas * n * (1 + len(directions)) * basis.size**2,
+        label="Conditioning",
+        blas=True,
+    )
+    gram, moments, values = sums[:, :-1], sums[:, -1], slice(len(rows))
+    root = _inverse_factor(gram + np.eye(len(gram)))
+    solution = whitener.T @ (root.T @ (root @ moments))
+    explained = np.eye(len(rows)) - interruptible.squares(root[values, values])
+    explainer = whitener[values, values].T @ cholesky(explained + JITTER * np.eye(len(rows)))
+    return _posterior(basis, solution, explainer, kernel)
+
+
+def _strip_runs(directions: Floats) -> int:
+    return max(_STRIP_OBSERVATIONS // (1 + len(directions)), 1)
+
+
+def _landmarks(points: Floats, kernel: Kernel, most: int) -> Indices:
+    """Among the first runs and the outermost, those that add most to the ones before them."""
+    u = interruptible.product(points, kernel.metric)
+    pool = np.union1d(np.arange(min(len(u), 2 * most)), [u.argmin(axis=0), u.argmax(axis=0)])
+    sites = Sites(u[pool], np.empty((0, u.shape[1])), 0)
+    tolerance = min(max(_NEGLIGIBLE * kernel.value_noise / max(len(u), 1000), JITTER), 1e-4)
+    matrix = covariance(sites, sites, kernel.roughness).T
+    _, pivots, rank, _ = scipy.linalg.lapack.dpstrf(matrix, tolerance, lower=True, overwrite_a=True)
+    return np.asarray(pool[pivots[: min(rank, most)] - 1])
+
+
+def _exactly(observed: Observed, kernel: Kernel) -> Posterior:
+    sites = observed.sites.through(kernel.metric)
+    matrix = covariance(sites, sites, kernel.roughness)
+    matrix[np.diag_indices(sites.size)] += kernel.noise(observed)
+    factor, values = cholesky(matrix), slice(len(sites.points))
+    solution = scipy.linalg.lapack.dpotrs(factor, observed.data, lower=True)[0]
+    explainer = scipy.linalg.lapack.dtrtri(factor[values, values], lower=True)[0].T
+    return _posterior(sites, solution, explainer, kernel)
+
+
+def _posterior(basis: Sites, solution: Floats, explainer: Floats, kernel: Kernel) -> Posterior:
+    """The variance is that of the landmarks' values alone, which keeps a saved model small."""
+    coefficients, along = np.split(solution, [len(basis.points)])
+    pulls = along.reshape(len(basis.tangents), basis.sloped).T @ basis.tangents
+    # Beyond some distance the mean would fall back to the level, which is far worse than the nearest
+    # value. A smooth function that is known to many digits can be continued further.
+    digits = -math.log10(kernel.value_noise + kernel.roughness + JITTER)
+    margin = np.interp(digits, *_MARGINS)
+    limits = np.array([basis.points.min(axis=0) - margin, basis.points.max(axis=0) + margin])
+    return Posterior(basis.points, limits, coefficients, pulls, explainer)
+
+
+def _sums(
+    known: Observations, directions: Floats, kernel: Kernel, basis: Sites, whitener: Floats
+) -> Floats:
+    """[ΦᵀΦ, Φᵀ data], for the whitened basis Φ at some runs, each over its noise."""
+    sums = np.zeros((basis.size, basis.size + 1))
+    for strip in spans(len(known.values), _strip_runs(directions)):
+        checkpoint()
+        observed = known.take(strip).observed(directions, strip.stop - strip.start)
+        sites = observed.sites.through(kernel.metric)
+        values = covariance(sites, basis, kernel.roughness)
+        features = scipy.linalg.blas.dtrmm(1.0, whitener, values.T, lower=True, overwrite_b=True).T
+        prior = variances(sites, kernel.roughness)
+        left_out = np.maximum(prior - np.vecdot(features, features), JITTER * prior)
+        scales = (kernel.noise(observed) + left_out) ** -0.5
+        features *= scales[:, None]
+        sums[:, :-1] += interruptible.squares(features)
+        sums[:, -1] += (observed.data * scales) @ features
+    return sums
+
+
+def _inverse_factor(matrix: Floats) -> Floats:
+    return np.asarray(scipy.linalg.lapack.dtrtri(cholesky(matrix), lower=True, overwrite_c=True)[0])

@@ -1,0 +1,76 @@
+"""The covariance of the process: (1 − roughness) · Gaussian + roughness · Matérn 5/2.
+
+A small roughness suits a simulator that is smooth but for slight kinks, which neither kernel does.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from kernsens import _core
+from kernsens._base.schedule import checkpoint
+from kernsens._base.types import Floats
+
+JITTER = 1e-13  # of each variance: the rounding in a sum of some hundred kernel values
+
+# The kernel, its slope and its bend: each is −1/r times the derivative of the one before. A row
+# has the coefficients of exp(−r²/2), and of (1, s, s²) exp(−s) for s = √5 r.
+GAUSSIAN = np.array([[1.0, 0, 0, 0]] * 3)
+MATERN = np.array([[0, 1, 1, 1 / 3], [0, 5 / 3, 5 / 3, 0], [0, 25 / 3, 0, 0]])
+
+
+def radials(roughness: float) -> Floats:
+    return (1 - roughness) * GAUSSIAN + roughness * MATERN
+
+
+class Sites(NamedTuple):
+    """Where the process is observed: its value at all points, and derivatives at the first few.
+
+    Observations go in that order: the n values, then for each direction its derivatives.
+    """
+
+    points: Floats  # (n, p)
+    tangents: Floats  # (k, p): the directions
+    sloped: int
+
+    @property
+    def size(self) -> int:
+        return len(self.points) + len(self.tangents) * self.sloped
+
+    def through(self, matrix: Floats) -> "Sites":
+        return Sites(self.points @ matrix, self.tangents @ matrix, self.sloped)
+
+    def stretched(self, rates: Floats) -> "Sites":
+        return Sites(self.points * rates, self.tangents * rates, self.sloped)
+
+
+def covariance(rows: Sites, columns: Sites, roughness: float) -> Floats:
+    """Both have the same directions."""
+    a, b = np.ascontiguousarray(rows.points), np.ascontiguousarray(columns.points)
+    if not (rows.sloped or columns.sloped):
+        return np.asarray(_core.radial(radials(roughness)[:1], a, b)[0])
+    tangents, values = rows.tangents, _core.radial(radials(roughness), a, b)
+    return _core.with_slopes(
+        values, tangents @ tangents.T, tangents @ a.T, rows.sloped, tangents @ b.T, columns.sloped
+    )
+
+
+def variances(sites: Sites, roughness: float) -> Floats:
+    """The diagonal of `covariance(sites, sites)`."""
+    of_slopes = radials(roughness)[1, :2].sum() * np.square(sites.tangents).sum(axis=1)
+    return np.concatenate([np.ones(len(sites.points)), of_slopes.repeat(sites.sloped)])
+
+
+def cholesky(matrix: Floats) -> Floats:
+    """The lower factor, with as much added to the diagonal as its rounding needs."""
+    diagonal, jitter = matrix.diagonal().copy(), JITTER
+    while True:
+        checkpoint()
+        np.fill_diagonal(matrix, diagonal * (1 + jitter))
+        factor, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True)
+        if not failed:
+            return np.asarray(factor)
+        if jitter > 1:
+            raise ValueError("the runs' covariance has no factor; are some values extreme?")
+        jitter *= 10

@@ -1,0 +1,108 @@
+"""A fitted Gaussian process: its mean, variance and gradient anywhere."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsens import _core
+from kernsens._base.costs import COSTS
+from kernsens._base.schedule import checkpoint, spans
+from kernsens._base.types import Floats
+from kernsens.models.process.covariance import radials
+
+_STRIP_ENTRIES, _STRIP_POINTS = 2**16, 256  # to stay in cache, but with few calls
+
+
+def warped(x: Floats, floors: Floats) -> Floats:
+    """The logarithm of each column that has a positive floor, continued below that by a line."""
+    if not (logged := np.flatnonzero(floors)).size:
+        return x
+    out, ratios = x.copy(), x[:, logged] / floors[logged]
+    out[:, logged] = np.log(np.maximum(ratios, 1)) + np.minimum(ratios - 1, 0)
+    return out
+
+
+def warp_slopes(x: Floats, floors: Floats) -> Floats:
+    """The derivatives of `warped`."""
+    return 1 / np.where(floors > 0, np.maximum(x, floors), 1)
+
+
+class GaussianProcess(NamedTuple):
+    """Of one output. It takes p columns to the point u = (warped(x) − centre) @ metric.
+
+    The mean is the level, and for each landmark a multiple of the kernel and of its derivatives.
+    Beyond the `limits` it stops changing, while the variance goes on growing.
+    """
+
+    floors: Floats  # (p,)
+    centre: Floats  # (p,)
+    metric: Floats  # (p, k)
+    roughness: float
+    landmarks: Floats  # (r, k), as points u
+    limits: Floats  # (2, k): the least and greatest u
+    coefficients: Floats  # (r,)
+    pulls: Floats  # (m, k), at the first landmarks, if gradients were observed
+    level: float
+    explainer: Floats  # (r, r): ‖kernel values @ explainer‖² is the share of the signal known
+    signal: float  # the prior variance
+    noise: float  # the variance of a run about the surface
+
+    def mean(self, x: Floats) -> Floats:
+        arrays = (
+            self.centre,
+            self.metric,
+            self.landmarks,
+            self.limits,
+            self.coefficients,
+            self.pulls,
+        )
+        contiguous = map(np.ascontiguousarray, (warped(x, self.floors), *arrays))
+        mean = _core.surface_mean(*contiguous, radials(self.roughness)[:2])  # type: ignore[call-arg]
+        mean += self.level
+        return mean
+
+    def variance(self, x: Floats) -> Floats:
+        """Of a new run: the surface's own uncertainty, and the noise."""
+        known = [
+            np.vecdot(shares := values @ self.explainer, shares)
+            for _, (values,) in self._strips(self._points(x), slice(1))
+        ]
+        return self.signal * np.maximum(1 - np.concatenate(known), 0) + self.noise
+
+    def gradients(self, x: Floats) -> Floats:
+        """(n, p), of the mean."""
+        landmarks, pulls, points = self.landmarks, self.pulls, self._points(x)
+        within = np.clip(points, *self.limits)
+        pulled, parts = slice(len(pulls)), []
+        for u, (slope, bend) in self._strips(within, slice(1, 3)):
+            towards = slope * self.coefficients
+            towards[:, pulled] += bend[:, pulled] * (
+                u @ pulls.T - np.vecdot(landmarks[pulled], pulls)
+            )
+            parts.append(
+                towards @ landmarks - towards.sum(axis=1)[:, None] * u + slope[:, pulled] @ pulls
+            )
+        return (
+            (np.concatenate(parts) * (within == points))
+            @ self.metric.T
+            * warp_slopes(x, self.floors)
+        )
+
+    def seconds(self, with_variance: bool) -> float:
+        """Per point."""
+        rank, k = self.landmarks.shape
+        mean = rank * (
+            COSTS.exponential * (1 + 2 * bool(self.roughness)) + 2 * k * COSTS.arithmetic
+        )
+        return float(mean + with_variance * (mean + COSTS.blas * rank**2))
+
+    def _points(self, x: Floats) -> Floats:
+        return (warped(x, self.floors) - self.centre) @ self.metric
+
+    def _strips(self, u: Floats, orders: slice) -> Iterator[tuple[Floats, Floats]]:
+        """Strips of points, each with some of the `radials` between them and the landmarks."""
+        functions, landmarks = radials(self.roughness)[orders], np.ascontiguousarray(self.landmarks)
+        for strip in spans(len(u), max(_STRIP_ENTRIES // len(landmarks), _STRIP_POINTS)):
+            checkpoint()
+            yield u[strip], _core.radial(functions, np.ascontiguousarray(u[strip]), landmarks)

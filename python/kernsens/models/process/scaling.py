@@ -1,0 +1,65 @@
+"""Standardises the columns that a process takes, some of them by their logarithm."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsens._base.types import Floats, Indices
+from kernsens.models.inputs.scaled import spreads
+from kernsens.models.process.fitted import warp_slopes, warped
+from kernsens.models.process.observations import Observations
+
+_LOGARITHM_RATIO = 1.5  # between the ends of an input, below which its logarithm is nearly a line
+_FLOOR = 1 / 3  # of the least value, down to which the logarithm holds
+_CLEARLY_LESS_SKEW = 0.5
+_JUDGED_RUNS = 4096
+
+
+class Scaling(NamedTuple):
+    floors: Floats  # as in `warped`
+    centre: Floats
+    units: Floats  # 0 for a constant column
+
+    @classmethod
+    def of(cls, x: Floats, floors: Floats, numbers: int) -> "Scaling":
+        """Indicators stay as they are: two levels are then as far apart as two typical numbers."""
+        spread = spreads(t := warped(x, floors))
+        spread[numbers:] = spread[numbers:] > 0
+        return cls(floors, t.mean(axis=0), np.divide(1, spread, out=0 * spread, where=spread > 0))
+
+    def mixed(self, other: "Scaling", columns: Indices) -> "Scaling":
+        """With those columns from the other."""
+        taken = np.isin(np.arange(len(self.units)), columns)
+        return Scaling._make(np.where(taken, *pair) for pair in zip(other, self, strict=True))
+
+    def standardised(self, known: Observations) -> Observations:
+        x, gradients = known.points, known.gradients
+        if gradients is not None:
+            slopes = warp_slopes(x, self.floors) * self.units
+            gradients = np.divide(gradients, slopes, out=0 * gradients, where=slopes > 0)
+        points = (warped(x, self.floors) - self.centre) * self.units
+        return known._replace(points=points, gradients=gradients)
+
+
+def scalings(known: Observations, numbers: int, logarithms: bool) -> tuple[Scaling, Scaling]:
+    """The likelier of the plain and the logarithmic scale for each column, and then the other.
+
+    Gradients settle it: they are smallest on the scale where the output is most nearly linear.
+    Without them the first guess is the scale on which the runs lie more evenly.
+    """
+    x, some = known.points, known.take(slice(_JUDGED_RUNS))
+    plain = Scaling.of(x, np.zeros(x.shape[1]), numbers)
+    if not logarithms:
+        return plain, plain
+    low, high = x.min(axis=0), x.max(axis=0)
+    more_than_two_values = ((some.points > low) & (some.points < high)).any(axis=0)
+    eligible = (low > 0) & (high > _LOGARITHM_RATIO * low) & more_than_two_values
+    logged = Scaling.of(x, np.where(eligible, _FLOOR * low, 0), numbers)
+    both = plain.standardised(some), logged.standardised(some)
+    if known.gradients is None:
+        skews = [np.abs(np.mean(np.square(z.points) * z.points, axis=0)) for z in both]
+        better = np.flatnonzero(skews[1] < skews[0] - _CLEARLY_LESS_SKEW)
+    else:
+        sizes = [np.square(z.slopes()).sum(axis=0) for z in both]
+        better = np.flatnonzero(sizes[1] < sizes[0])
+    return plain.mixed(logged, better), logged.mixed(plain, better)

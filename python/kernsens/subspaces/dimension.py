@@ -1,0 +1,84 @@
+"""Chooses the number of active variables by cross-validation."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from kernsens._base.eigen import Eigenpairs
+from kernsens._base.schedule import Effort, Scheduler
+from kernsens._base.types import Floats, Indices
+from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows
+from kernsens.models.process.fitting import QUICK
+from kernsens.models.validation import FEWEST_POINTS, Folds
+from kernsens.subspaces.covariance import spectrum
+from kernsens.subspaces.gradients import GradientMethod
+from kernsens.subspaces.projection import Projection
+from kernsens.subspaces.response import Response
+
+EXACT = 1e-4  # a relative error below which nothing more is worth trying
+
+_SAMPLED_RUNS = 2000
+_FOLDS, _ENOUGH_HELD_OUT = 5, 200
+_SURFACE_RUNS = 400
+_SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64, 96)
+_NO_DIRECTION = 1e-12  # an eigenvalue, relative to the first
+_FIT_SECONDS = 3e-3
+_LEAST_MARGIN, _MOST_MARGIN = 0.05, 0.4  # in the squared error
+
+
+def cannot_tell(squares: Floats, best: Floats) -> bool:
+    """Whether some held-out squared errors are as good as the best, to within one standard error.
+
+    A few wild runs can make that margin wider than any difference, so it has a limit.
+    """
+    excess = squares - best
+    margin = excess.std() / np.sqrt(len(excess))
+    margin = np.clip(margin, _LEAST_MARGIN * best.mean(), _MOST_MARGIN * best.mean())
+    return bool(excess.mean() <= margin or squares.mean() < EXACT**2)
+
+
+class DimensionErrors(NamedTuple):
+    sizes: list[int]
+    rows: Indices  # the runs that were held out
+    squares: Floats  # (sizes, rows), relative to the variance of y
+
+    def choice(self, without: Indices | None = None) -> int:
+        """The smallest size that is as good as the best, on all but some of the runs."""
+        squares = self.squares if without is None else self.squares[:, ~np.isin(self.rows, without)]
+        best = squares[squares.sum(axis=1).argmin()]
+        return next(k for k, row in zip(self.sizes, squares, strict=True) if cannot_tell(row, best))
+
+
+def dimension_errors(
+    runs: ScaledRuns,
+    estimator: GradientMethod,
+    seed: int,
+    scheduler: Scheduler,
+) -> DimensionErrors | None:
+    """Each fold finds its own directions. None if the runs are too few."""
+    rows = sampled_rows(runs.n, max(_SAMPLED_RUNS, 2 * estimator.fewest_runs(runs.domain.d)))
+    folds = Folds.of(runs := runs.take(rows), seed, _FOLDS, _ENOUGH_HELD_OUT)
+    if folds.family.max() + 1 < FEWEST_POINTS:
+        return None
+    splits, count = folds.tasks(runs), len(folds.held_out)
+    effort: Effort = {"label": "Dimension", "seconds": _FIT_SECONDS * count, "blas": True}
+    spectra = scheduler.map(
+        spectrum, [(split[0], estimator) for split in splits], count=count, **effort
+    )
+    rank = max(min((values > _NO_DIRECTION * values[0]).sum() for values, _ in spectra), 1)
+    sizes = [k for k in _SIZES if 1.2 * k < rank or k < min(rank, 8)] + [int(rank)]
+    tasks = [
+        (*split, pairs, k)
+        for k, (split, pairs) in product(sizes, zip(splits, spectra, strict=True))
+    ]
+    parts = scheduler.map(_squares, tasks, count=len(tasks), **effort)
+    return DimensionErrors(sizes, rows[folds.rows], np.concatenate(parts).reshape(len(sizes), -1))
+
+
+def _squares(training: ScaledRuns, held: ScaledRuns, pairs: Eigenpairs, size: int) -> Floats:
+    projection = Projection(training.domain, None, np.ascontiguousarray(pairs.vectors[:, :size]))
+    model = Response(projection, QUICK, strengths=pairs.values[:size]).predictor(
+        training.sample(_SURFACE_RUNS)
+    )
+    return held.relative_squares(model.mean(held.inputs()), training)
