@@ -1,11 +1,12 @@
-"""Prints the table of docs/accuracy.md: the error of one active variable on fresh points."""
+"""Prints the subspaces' tables of docs/accuracy.md: errors on fresh points."""
 
 import numpy as np
+import scipy.stats
 
 import kernsens as ks
 from kernsens.testfunctions import borehole, ishigami, log, parabola, piston, sobol_g
 from markdown_tables import markdown_table
-from simulators import WING, cube
+from simulators import NOUY_PASCO, WING, cube
 
 REPEATS, RUNS, TEST_RUNS = 10, 1500, 3000
 # AS and NAS as published for this setting, by the uncentred error.
@@ -49,25 +50,51 @@ def errors(model, seed):
     return [[ks.rrmse(model(new), fit.predict(new), c) for c in (False, True)] for fit in fits]
 
 
-if __name__ == "__main__":
+def one_variable():
     rows = []
     for model in MODELS:
         table = np.array([errors(model, seed) for seed in range(REPEATS)])
         for kind, name in enumerate(["uncentred", "centred"]):
-            spreads = zip(
-                table[:, :, kind].mean(axis=0), table[:, :, kind].std(axis=0, ddof=1), strict=True
-            )
             published = " / ".join(f"{x:.4f}" for x in PUBLISHED.get(model, ()) if not kind)
+            cells = [f"{e.mean():.3g} ± {e.std(ddof=1):.1g}" for e in table[:, :, kind].T]
+            if kind or published:
+                rows.append(
+                    [model.name * (not kind or model not in PUBLISHED), name, *cells, published]
+                )
+    header = ["function", "error", "AS", "pinv", "aligned (default)", "published AS / NAS"]
+    return markdown_table(header, rows)
+
+
+def nouy_pasco_error(model, dim, n, seed):
+    X = scipy.stats.qmc.scale(scipy.stats.qmc.LatinHypercube(8, seed=seed).random(n), *model.bounds)
+    fit, new = (
+        ks.nonlinear_active_subspace(X, model(X), model.gradient(X), dim=dim),
+        model.sample(TEST_RUNS, [1, seed]),
+    )
+    return ks.rrmse(model(new), fit.predict(new), centered=False)
+
+
+def nouy_pasco():
+    rows = []
+    for model, dim, published in NOUY_PASCO:
+        for n, theirs in published.items():
+            low, ours, high = np.quantile(
+                [nouy_pasco_error(model, dim, n, s) for s in range(15)], [0.25, 0.5, 0.75]
+            )
             rows.append(
                 [
-                    model.name * (not kind),
-                    name,
-                    *(f"{m:.3g} ± {s:.1g}" for m, s in spreads),
-                    published,
+                    model.name,
+                    dim,
+                    n,
+                    f"{ours:.2g} ({low:.1g} to {high:.1g})",
+                    theirs,
+                    f"{ours / theirs:.2g}",
                 ]
             )
-    print(
-        markdown_table(
-            ["function", "error", "AS", "pinv", "aligned (default)", "published AS / NAS"], rows
-        )
+    return markdown_table(
+        ["function", "dim", "runs", "median (quartiles)", "theirs", "ratio"], rows
     )
+
+
+if __name__ == "__main__":
+    print(one_variable(), nouy_pasco(), sep="\n\n")

@@ -152,7 +152,9 @@ def sparse_chaos(X, y):
     basis = ot.OrthogonalProductPolynomialFactory([ot.LegendreFactory()] * d, order)
     selection = ot.LeastSquaresMetaModelSelectionFactory(ot.LARS(), ot.CorrectedLeaveOneOut())
     terms = ot.FixedStrategy(basis, min(1500, 60 * d))
-    chaos = ot.FunctionalChaosAlgorithm(X, y[:, None], law, terms, ot.LeastSquaresStrategy(selection))
+    chaos = ot.FunctionalChaosAlgorithm(
+        X, y[:, None], law, terms, ot.LeastSquaresStrategy(selection)
+    )
     chaos.run()
     model = chaos.getResult().getMetaModel()
     return lambda new: np.asarray(model(new))[:, 0]

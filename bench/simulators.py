@@ -1,7 +1,7 @@
-"""Stand-ins for real simulators, each with exact gradients. `runs(n, seed)` gives X, y and those."""
+"""Stand-ins for real simulators. `runs(n, seed)` gives X, y and exact gradients."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
@@ -53,6 +53,7 @@ class Elliptic:
     """
 
     length: float
+    noise: float = 0.0
     cells: int = 20
     modes: int = 50
 
@@ -60,7 +61,7 @@ class Elliptic:
     def name(self):
         return f"elliptic PDE, 50 inputs, correlation length {self.length:g}"
 
-    @cache  # noqa: B019
+    @cached_property
     def _operators(self):
         """The modes of log a on the faces, and the differences of u across them."""
         m = self.cells
@@ -69,14 +70,17 @@ class Elliptic:
         products = np.kron(values, values)
         leading = np.argsort(-products, kind="stable")[: self.modes]
         field = np.kron(vectors, vectors)[:, leading] * np.sqrt(products[leading])
-        step, same = scipy.sparse.eye(m + 1, m) - scipy.sparse.eye(m + 1, m, -1), scipy.sparse.eye(m)
+        step, same = (
+            scipy.sparse.eye(m + 1, m) - scipy.sparse.eye(m + 1, m, -1),
+            scipy.sparse.eye(m),
+        )
         across = scipy.sparse.kron(same, step.tocsr()[:m])  # no flux through the last side
         differences = scipy.sparse.vstack([scipy.sparse.kron(step, same), across]).tocsr()
         touching = abs(differences)
-        return touching @ field / touching.sum(axis=1).A, differences * m
+        return touching @ field / (touching @ np.ones((m * m, 1))), differences * m
 
     def runs(self, n, seed):
-        (field, differences), m = self._operators(), self.cells
+        (field, differences), m = self._operators, self.cells
         X, y, gradients = np.random.default_rng(seed).normal(size=(n, self.modes)), [], []
         observed = (np.arange(m * m) % m == m - 1) / m
         for x in X:
@@ -96,7 +100,11 @@ def robertson(x):
     for step in np.diff(np.r_[0, np.geomspace(1e-6, 40, 150)]):
         a, b, c = state.T
         rates = np.stack([slow * a, fast * b * b, medium * b * c], axis=-1)
-        slopes = [[slow, 0 * a, 0 * a], [0 * a, 2 * fast * b, 0 * a], [0 * a, medium * c, medium * b]]
+        slopes = [
+            [slow, 0 * a, 0 * a],
+            [0 * a, 2 * fast * b, 0 * a],
+            [0 * a, medium * c, medium * b],
+        ]
         changes = np.array([[-1, 0, 1], [1, -1, -1], [0, 1, 0]])
         matrix = np.eye(3) - step * changes @ np.transpose(slopes, (2, 0, 1))
         state = state + step * np.linalg.solve(matrix, (rates @ changes.T)[..., None])[..., 0]
@@ -187,9 +195,26 @@ SIMULATORS = [
     Analytic(sobol_g),
 ]
 
-# The two functions of Nouy and Pasco (arXiv 2505.01807), each with its number of variables.
-_HILBERT = scipy.linalg.hilbert(8)
-NOUY_PASCO = {
-    cube("exp(mean(sin x · exp cos x))", lambda x: np.exp(np.mean(np.sin(x) * np.exp(np.cos(x)), 0)), 8, -np.pi / 2, np.pi / 2): 1,
-    cube("cos(xᵀx/2) + sin(xᵀMx/2)", lambda x: np.cos(np.sum(x * x, 0) / 2) + np.sin(np.sum(x * (_HILBERT @ x), 0) / 2), 8, -np.pi / 2, np.pi / 2): 2,
-}
+
+def sum_of_waves(x):
+    return np.exp(np.mean(np.sin(x) * np.exp(np.cos(x)), axis=0))
+
+
+def two_quadratics(x):
+    hilbert = scipy.linalg.hilbert(len(x))
+    return np.cos(np.sum(x * x, axis=0) / 2) + np.sin(np.sum(x * (hilbert @ x), axis=0) / 2)
+
+
+# Nouy and Pasco (arXiv 2505.01807): each function, its variables, and their median errors by runs.
+NOUY_PASCO = [
+    (
+        cube("exp(mean(sin x · exp cos x))", sum_of_waves, 8, -np.pi / 2, np.pi / 2),
+        1,
+        {100: 0.02, 500: 0.01},
+    ),
+    (
+        cube("cos(xᵀx/2) + sin(xᵀMx/2)", two_quadratics, 8, -np.pi / 2, np.pi / 2),
+        2,
+        {100: 0.009, 500: 0.00019},
+    ),
+]

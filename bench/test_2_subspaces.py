@@ -5,7 +5,7 @@ import pytest
 
 import kernsens as ks
 import peers
-from kernsens.testfunctions import parabola, piston
+from kernsens.testfunctions import borehole, parabola, piston
 
 
 def runs(model, n, seed=0):
@@ -59,14 +59,16 @@ def test_gaussian_process(race):
     )  # fmt: skip
 
 
-def test_default_nas(race):
-    X, y, G = runs(parabola, 1500)
-    active = ks.active_subspace(X, y, G, dim=1).transform(X)
-    race.within(
-        "NAS with tuning and surface, n = 1500, d = 8",
-        lambda: ks.nonlinear_active_subspace(X, y, G).predict(X[:1]),
-        "one scikit-learn Gaussian process", lambda: peers.gaussian_process(active, y), 0.5,
-    )  # fmt: skip
+@pytest.mark.parametrize("function", [parabola, borehole], ids=lambda function: function.name)
+def test_default_nas(race, function):
+    X, y, G = runs(function, 1500)
+    seconds = race.ours(lambda: ks.nonlinear_active_subspace(X, y, G).predict(X[:1]))
+    name = f"NAS with tuning and surface, n = 1500, d = 8, {function.name}"
+    race.record(name, seconds, "the clock", seconds, at_most=0.7, unit=" s")
+    seconds = race.best(lambda: ks.nonlinear_active_subspace(X, y, G).cv_error)
+    race.record(
+        f"the same {function.name} with its `cv_error`", seconds, "the clock", seconds, unit=" s"
+    )
 
 
 @pytest.mark.parametrize("method", ["aligned", "pinv"])
@@ -88,7 +90,7 @@ def test_nas_on_a_million_runs(race, method):
 def test_new_points(race, kind, method):
     function = ks.active_subspace if kind == "AS" else ks.nonlinear_active_subspace
     model, X = function(*runs(piston, 500), dim=1, bounds=piston.bounds), piston.sample(10**6, 1)
-    process, (lower, upper) = model._response.surface.get(), piston.bounds
+    (process,), (lower, upper) = model._surface.get().processes, piston.bounds
     part = X if kind == "AS" else X[:20_000]  # the whole NAS expression would need 8 GB at a time
 
     def expression():
@@ -97,13 +99,17 @@ def test_new_points(race, kind, method):
             z = np.cos(z @ model.features.weights.T + model.features.bias)
         active = z @ model.eigenvectors[:, :1]
         if method == "predict":
-            np.exp(
-                -0.5 * (active * process.metric - process.landmarks.T) ** 2
-            ) @ process.coefficients
+            r = np.abs((active - process.centre) * process.metric - process.landmarks.T)
+            values = np.exp(-0.5 * r * r)
+            if process.roughness:
+                s = 5**0.5 * r
+                values += process.roughness * ((1 + s + s * s / 3) * np.exp(-s) - values)
+            values @ process.coefficients
 
     race.faster(
         f"{kind} `{method}` on 10⁶ points", lambda: getattr(model, method)(X),
-        "NumPy", expression, 4, scale=len(X) / len(part),
+        "NumPy" + ", 50 × its time on 20,000" * (kind == "NAS"),
+        expression, 4, scale=len(X) / len(part),
     )  # fmt: skip
 
 

@@ -29,6 +29,12 @@ CALLS = {
     "pseudo-gradients": lambda **o: [FEATURES.pseudo_gradients(X, G, **o)],
     "bootstrap": lambda **o: [ks.active_subspace(X, y, G, bootstrap=20, **o).eigenvalue_intervals],
     "linear": lambda **o: _predictions(ks.active_subspace(X, y, G, dim=1, **o), **o),
+    "emulator": lambda **o: [
+        (m := ks.emulate(X[:90, :3], X[:90, 1:3] * y[:90, None], **o)).cv_error_per_output,
+        *m.predict(X[:, :3], True, **o),
+        m.gradient(X[:, :3], **o),
+    ],
+    "dimension": lambda **o: [(m := ks.active_subspace(X, y, G, **o)).dim, m.cv_error],
     "aligned": lambda **o: _predictions(
         ks.nonlinear_active_subspace(X, y, G, features=FEATURES, ridge=1e-3, **o), **o
     ),

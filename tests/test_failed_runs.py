@@ -21,6 +21,7 @@ FUNCTIONS = {
     "interactions": ks.hsic_interactions,
     "shapley": ks.hsic_shapley,
     "modes": ks.dependence_spectrum,
+    "emulator": ks.emulate,
     "linear": ks.active_subspace,
     "nonlinear": partial(ks.nonlinear_active_subspace, n_features=20, lengthscale=2, ridge=1e-3),
 }

@@ -132,7 +132,7 @@ def test_the_selector_sees_categories(method, function):
 
 def test_a_regressor_does_not_take_categories_for_numbers():
     numbers = MIXED[["mesh", "x"]].astype(float)
-    with pytest.raises(ValueError, match="categorical: mesh"):
-        ActiveSubspaceRegressor().fit(MIXED[["mesh", "x"]], OUTPUT)
-    with pytest.raises(ValueError, match="categorical: mesh"):
+    fitted = ActiveSubspaceRegressor().fit(MIXED[["mesh", "x"]], OUTPUT)
+    assert np.abs(fitted.result_.eigenvectors[:, 0]).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="'mesh' is a number, but is categorical in X"):
         ActiveSubspaceRegressor().fit(numbers, OUTPUT).predict(MIXED[["mesh", "x"]])

@@ -28,6 +28,8 @@ RESULTS = {
     "shapley": lambda: ks.hsic_shapley(X, y),
     "modes": lambda: ks.dependence_spectrum(X, y),
     "spectrum": lambda: ks.kernel_spectrum(ks.Matern(), y),
+    "emulator": lambda: ks.emulate(X[HOSTILE][:60], y[:60]),
+    "emulator of several": lambda: ks.emulate(X[HOSTILE][:60], X[HOSTILE][:60] ** 2),
     "one variable": lambda: ks.active_subspace(X, y, G, dim=1),
     "two variables": lambda: ks.active_subspace(X, y, G, dim=2),
     "gradients alone": lambda: ks.active_subspace(X, None, G, bootstrap=5),
@@ -77,6 +79,10 @@ def test_the_other_plots():
     assert len(selected.get_xdata()) == 1
     assert labels(plot.indices(result, axes(), output=1))[0] == "<script>"
     assert set(labels(plot.eigenvector(model, axes()))[:2]) == {HOSTILE[0], "a\\x1b[31m"}
+    in_order = plot.eigenvector(model, axes(), order="inputs")
+    assert labels(in_order)[:3] == [*HOSTILE[:2], "a\\x1b[31m"]
+    intervals = [segment[:, 0] for segment in in_order.collections[0].get_segments()]
+    assert np.array_equal(intervals[:3], model.eigenvector_intervals[:3, 0])
     assert len(plot.eigenvalues(model, axes()).collections) == 1
     curves = plot.eigenfunctions(ks.Sobolev(2), n_modes=3).lines
     assert np.array_equal(

@@ -8,7 +8,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernsens as ks
-from kernsens.sklearn import ActiveSubspaceRegressor, HSICSelector, NonlinearActiveSubspaceRegressor
+from kernsens.sklearn import (
+    ActiveSubspaceRegressor,
+    EmulatorRegressor,
+    HSICSelector,
+    NonlinearActiveSubspaceRegressor,
+)
 from kernsens.testfunctions import piston
 
 X = pd.DataFrame(piston.sample(300, 0), columns=piston.names)
@@ -19,6 +24,7 @@ y, G = piston(X), piston.gradient(X)
 @parametrize_with_checks(
     [
         HSICSelector(),
+        EmulatorRegressor(),
         ActiveSubspaceRegressor(),
         NonlinearActiveSubspaceRegressor(n_features=20, gradient_method="surrogate"),
     ]

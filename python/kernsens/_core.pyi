@@ -190,13 +190,19 @@ def with_slopes(
 ) -> _Floats:
     """The covariances of values and derivatives. `rows` and `columns` are (directions, points)."""
 
-def surface_mean(
-    x: _Floats,
-    centre: _Floats,
-    metric: _Floats,
-    landmarks: _Floats,
-    limits: _Floats,
-    coefficients: _Floats,
-    pulls: _Floats,
-    value_and_slope: _Floats,
-) -> _Floats: ...
+class _Process(Protocol):
+    @property
+    def centre(self) -> _Floats: ...
+    @property
+    def metric(self) -> _Floats: ...
+    @property
+    def landmarks(self) -> _Floats: ...
+    @property
+    def limits(self) -> _Floats: ...
+    @property
+    def coefficients(self) -> _Floats: ...
+    @property
+    def pulls(self) -> _Floats: ...
+
+def surface_mean(x: _Floats, process: _Process, value_and_slope: _Floats) -> _Floats:
+    """Of a `GaussianProcess` without its level, at points that have been warped."""

@@ -467,11 +467,10 @@ def with_slopes(
     return out.base
 
 
-def surface_mean(
-    const double[:, ::1] x, const double[::1] centre, const double[:, ::1] metric,
-    const double[:, ::1] landmarks, const double[:, ::1] limits, const double[::1] coefficients,
-    const double[:, ::1] pulls, value_and_slope,
-):
+def surface_mean(const double[:, ::1] x, process, value_and_slope):
+    cdef const double[::1] centre = process.centre, coefficients = process.coefficients
+    cdef const double[:, ::1] metric = process.metric, landmarks = process.landmarks
+    cdef const double[:, ::1] limits = process.limits, pulls = process.pulls
     cdef const Radial* f = unpack_radial(value_and_slope)
     cdef const double* first_pull = &pulls[0, 0] if pulls.shape[0] else NULL
     require(len(value_and_slope) == 2)

@@ -41,7 +41,7 @@ CASES = [
     (ONE, "runs.csv", labelled("NA"), 2),
     (ONE, "runs.csv", text(RUNS + 1, sep=";", decimal=",", float_format="%.3f"), 2),
     ("screen runs.csv -y 3", "runs.csv", "# made by me\n# " + text(RUNS, sep=" "), 2),
-    ("reduce runs.csv -y y", "runs.csv", labelled("on"), 1),
+    ("reduce runs.csv -y y", "runs.csv", labelled("ON"), 2),
     (TWO, "y.csv", text(Y, 2, "crashed"), 2),
     (TWO, "y.csv", text(Y, 9, "crashed"), 2),
     (TWO, "y.csv", text(Y, 1, "300"), 1),

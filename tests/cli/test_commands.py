@@ -216,3 +216,50 @@ def test_refusals(kernsens, arguments, message):
     before = Path("runs.csv").read_bytes()
     assert message in kernsens(*arguments.split()).err
     assert Path("runs.csv").read_bytes() == before
+
+
+def test_emulate_then_predict(kernsens):
+    runs = X[:60].assign(
+        mesh=["01", "1", "fine"] * 20, limiter=[True, False] * 30, order=[1, 2, 2, 1] * 15
+    )
+    output = y[:60] * (1 + (runs["mesh"] == "01")) + runs["limiter"] / 5 + runs["order"] / 9
+    runs.assign(time=output).to_csv("runs.csv", index=False)
+    flags = "--categorical mesh order --save model.npz --report model.html"
+    run = kernsens("emulate", "runs.csv", "-y", "time", *flags.split())
+    expected = ks.emulate(runs.astype({"order": "category"}), output, rng=0)
+    assert run.out.startswith(f"Held-out error {expected.cv_error:.3g} ± ")
+    assert "the inputs of the runs" in run.err
+    assert "time on runs held out" in Path("model.html").read_text("utf-8")
+    new = runs[:4].assign(M=50.0)
+    new.assign(limiter=["TRUE", "false", 1, 0], order=["1.0", 2, 2, 1]).to_csv(
+        "new.csv", index=False
+    )
+    assert kernsens("predict", "model.npz", "new.csv", "-o", "out.csv").status == 0
+    assert_close(
+        pd.read_csv("out.csv")[["time_predicted", "time_std"]].T, expected.predict(new, True), 1e-5
+    )
+    new.replace("fine", "finer").to_csv("new.csv", index=False)
+    assert (
+        "line 4, column 'mesh': 'finer' is none of"
+        in kernsens("predict", "model.npz", "new.csv").err
+    )
+
+
+def test_emulate_with_scaled_gradients(kernsens):
+    half_widths = (piston.bounds[1] - piston.bounds[0]) / 2
+    pd.concat([X, y, SLOPES * half_widths], axis=1)[:20].to_csv("runs.csv", index=False)
+    flags = "--gradients dtime* --gradient-units scaled --bounds bounds.csv --json"
+    run = kernsens("emulate", "runs.csv", "-y", "time", *flags.split())
+    assert run.json["cv_error"] == pytest.approx(
+        ks.emulate(X[:20], y[:20], G[:20], rng=0).cv_error, 1e-3
+    )
+
+
+@pytest.mark.parametrize("command", ["emulate", "reduce"])
+def test_a_model_of_noise_says_so_first(kernsens, command):
+    X[:50].assign(time=np.random.default_rng(0).normal(size=50)).to_csv("runs.csv", index=False)
+    run = kernsens(command, "runs.csv", "-y", "time", "--report", "model.html")
+    assert "explains nothing" in run.out.splitlines()[1]
+    assert "led by" not in run.out
+    page = Path("model.html").read_text("utf-8")
+    assert page.index("explains nothing") < page.index("<figure>")

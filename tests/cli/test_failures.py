@@ -86,7 +86,7 @@ def test_a_conclusion_counts_the_runs_in_the_event(kernsens, count, flags, concl
 
 def test_a_model_keeps_its_runs_only_if_asked(kernsens):
     X.assign(y=y).to_csv("runs.csv")
-    for flags, note in ([], "of up to 400 runs"), (["--save-runs"], "it holds their outputs"):
+    for flags, note in ([], "of some runs"), (["--save-runs"], "it holds their outputs"):
         assert note in kernsens("reduce", "runs.csv", "-y", "y", "--save", "m.npz", *flags).err
         with np.load("m.npz") as saved:
             outputs = [a for a in saved.values() if a.dtype.kind == "f" and np.isin(y, a).all()]

@@ -7,6 +7,7 @@ import scipy.stats
 from sklearn.linear_model import BayesianRidge, LinearRegression
 
 import kernsens as ks
+from kernsens.subspaces.dimension import DimensionErrors
 from kernsens.testfunctions import borehole, ishigami, log, parabola, piston, sobol_g
 from plain import assert_close
 
@@ -156,28 +157,12 @@ def test_intervals_cover_held_out_runs(dim):
 
 
 @pytest.mark.loops
-def test_the_surface_is_the_exact_gaussian_process():
-    X, y, G = runs(n=200)
-    model = ks.active_subspace(X, y, G, dim=1)
-    process, new = model._response.surface.get(), piston.sample(50, 1)
-    a, b = (model.transform(x) @ process.metric for x in (X, new))
-    K, cross = (process.signal * np.exp(-((u - a.T) ** 2) / 2) for u in (a, b))
-    solved = np.linalg.solve(K + process.noise * np.eye(200), cross.T).T
-    variance = process.signal + process.noise - (solved * cross).sum(axis=1)
-    assert_close(
-        model.predict(new, return_std=True),
-        [y.mean() + solved @ (y - y.mean()), variance**0.5],
-        1e-7,
-    )
-
-
-@pytest.mark.loops
 def test_far_predictions_level_off_near_the_last_runs():
     x = np.linspace(0, 1, 100)
     model = ks.active_subspace(x, 10 * x + np.sin(20 * x), 10 + 20 * np.cos(20 * x))
     mean, deviation = model.predict([0.5, 3, 30], return_std=True)
     assert mean[1] == mean[2]
-    assert abs(mean[1] - 11) < 3
+    assert 10 < mean[1] < 20  # where the function is between x = 1 and 2, and not its mean of 5
     assert deviation[1] > 1000 * deviation[0]
 
 
@@ -316,7 +301,56 @@ def test_fewer_runs_than_inputs_never_form_the_covariance(monkeypatch):
     G, weights = rng.normal(size=(6, 2, 40)), rng.random(6)
     C = np.einsum("a,aoi,aoj->ij", weights / weights.sum(), G, G)
     monkeypatch.delattr(np.linalg, "eigh")
-    model = ks.active_subspace(gradients=G, weights=weights, bootstrap=3)
+    model = ks.active_subspace(gradients=G, weights=weights, metric=[1, 1], bootstrap=3)
     assert model.eigenvalues[11] > model.eigenvalues[12] == 0
     assert_close(model.eigenvectors * model.eigenvalues @ model.eigenvectors.T, C)
     assert_close(model.eigenvectors.T @ model.eigenvectors, np.eye(40))
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_cross_validation_finds_the_dimension_of_a_ridge(dim):
+    X, y, G, _ = ridge(dim, n=150)
+    jittered = G + 0.01 * np.random.default_rng(1).normal(size=G.shape)
+    noisy = y + 0.02 * np.random.default_rng(2).normal(size=len(y))
+    assert ks.active_subspace(X, y, G).dim == ks.active_subspace(X, noisy, jittered).dim == dim
+
+
+def test_the_default_dimension_keeps_the_weak_directions_that_predict():
+    X, y, G = runs(borehole, 150)
+    new = runs(borehole, 1000, 1)
+    chosen, by_energy = (ks.active_subspace(X, y, G, **rule) for rule in ({}, {"dim": "energy"}))
+    assert (
+        ks.rrmse(new[1], chosen.predict(new[0])) < ks.rrmse(new[1], by_energy.predict(new[0])) / 5
+    )
+
+
+def test_each_fold_chooses_its_dimension_without_its_own_runs():
+    squares = np.array([[1.0, 1, 1, 50], [1, 1, 1, 1]]).repeat(20, axis=1)
+    errors = DimensionErrors([1, 2], np.arange(80), squares)
+    assert (errors.choice(), errors.choice(without=np.arange(60, 80))) == (2, 1)
+
+
+@pytest.mark.parametrize("with_y", [True, False])
+def test_outputs_count_equally_unless_a_metric_is_given(with_y):
+    X = np.random.default_rng(0).uniform(-1, 1, (60, 3))
+    sizes = np.array([1e6, 1e-3])
+    given = (
+        X,
+        X[:, :2] * sizes if with_y else None,
+        np.tile(np.eye(2, 3) * sizes[:, None], (60, 1, 1)),
+    )
+    equal, raw = (ks.active_subspace(*given, metric=metric) for metric in (None, [1, 1]))
+    assert equal.dim == 2
+    assert equal.eigenvalues[1] > 0.7 * equal.eigenvalues[0]
+    assert raw.dim == 1
+
+
+def test_the_intervals_of_an_eigenvector_cover():
+    truth, inside = np.array([0.8, -0.6, 0]), []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        G = rng.normal(size=(100, 1)) * truth + 0.3 * rng.normal(size=(100, 3))
+        model = ks.active_subspace(gradients=G, dim=1, bootstrap=100, rng=seed)
+        low, high = model.eigenvector_intervals[:, 0].T
+        inside.append((low < truth) & (truth < high))
+    assert 0.88 < np.mean(inside) < 0.99

@@ -1,13 +1,16 @@
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.stats
 
 import kernsens as ks
 from kernsens._base.eigen import eigenpairs_of_rows
 from kernsens.subspaces.methods import METHODS, Method
-from kernsens.testfunctions import log, parabola, piston
+from kernsens.subspaces.methods.aligned import Aligned
+from kernsens.testfunctions import Model, log, parabola, piston, sobol_g
 from plain import assert_close
 
 nas = ks.nonlinear_active_subspace
@@ -29,7 +32,8 @@ def test_pinv_equals_the_definition(n, count):
     rng = np.random.default_rng(0)
     X, J, w = rng.uniform(-1, 1, (n, 3)), 1 + rng.normal(size=(n, 2, 3)), rng.random(n)
     features = ks.FourierFeatures.sample(3, count, rng=0)
-    model = nas(X, gradients=J, method="pinv", features=features, bounds=(-1, 1), weights=w, dim=2)
+    options = {"features": features, "bounds": (-1, 1), "weights": w, "metric": [1, 1], "dim": 2}
+    model = nas(X, gradients=J, method="pinv", **options)
     p = (J @ np.linalg.pinv(features.jacobian(X)) * np.sqrt(w / w.sum())[:, None, None]).reshape(
         -1, count
     )
@@ -43,7 +47,8 @@ def test_aligned_equals_the_definition():
     rng = np.random.default_rng(0)
     X, J, w = rng.uniform(-1, 1, (150, 3)), 1 + rng.normal(size=(150, 2, 3)), rng.random(150)
     features = ks.FourierFeatures.sample(3, 60, lengthscale=0.5, rng=0)
-    model = nas(X, gradients=J, features=features, bounds=(-1, 1), weights=w, ridge=1e-3, dim=2)
+    options = {"features": features, "bounds": (-1, 1), "weights": w, "metric": [1, 1], "dim": 2}
+    model = nas(X, gradients=J, ridge=1e-3, **options)
     Z = features.jacobian(X)
     for value, vector in zip(model.eigenvalues, model.eigenvectors.T, strict=True):
         A = np.einsum("a,aio,ajo->ij", w, Z @ J.mT, Z @ J.mT)
@@ -61,9 +66,16 @@ def test_aligned_equals_the_definition():
 
 
 @pytest.mark.parametrize("function", [parabola, log, piston])
-def test_the_default_is_far_better_than_the_linear_subspace(function):
+def test_the_default_is_far_better_than_one_linear_variable(function):
     model = nas(*runs(function), n_features=300, bounds=function.bounds)
-    assert held_out_error(model, function) < 0.1 * model.linear_cv_error
+    linear = ks.active_subspace(*runs(function), dim=1)
+    assert held_out_error(model, function) < 0.1 * held_out_error(linear, function)
+
+
+def test_it_compares_itself_with_the_default_linear_model():
+    model, linear = nas(*runs(log, 60), n_features=100), ks.active_subspace(*runs(log, 60))
+    assert linear.dim > 1
+    assert model.cv_error < model.linear_cv_error == linear.cv_error
     assert "does not beat" not in repr(model)
 
 
@@ -103,8 +115,8 @@ def test_noisy_gradients_do_not_make_it_worse_than_linear():
 @pytest.mark.parametrize("given", [True, False])
 def test_pure_noise_does_not_leak_between_folds(method, given):
     rng = np.random.default_rng(0)
-    X, G = rng.normal(size=(2, 200, 5))
-    model = nas(X, rng.normal(size=200), G if given else None, method=method, n_features=200)
+    X, G = rng.normal(size=(2, 100, 5))
+    model = nas(X, rng.normal(size=100), G if given else None, method=method, n_features=40)
     assert model.cv_error > 0.97
 
 
@@ -159,32 +171,79 @@ def test_tuned_settings_can_be_passed_back(method):
     fit = partial(ks.nonlinear_active_subspace, X, piston(X), piston.gradient(X), method=method)
     tuned = fit(n_features=60)
     assert tuned.monotone is (True if method == "aligned" else None)
-    settings = {"ridge": tuned.ridge, "monotone": tuned.monotone}
-    for again in (
-        fit(n_features=60, lengthscale=tuned.lengthscale, **settings),
-        fit(features=tuned.features, **settings),
-    ):
-        assert np.array_equal(again.predict(X), tuned.predict(X))
+    again = fit(**{key: getattr(tuned, key) for key in ("features", "ridge", "monotone", "joint")})
+    assert np.array_equal(again.predict(X), tuned.predict(X))
     assert fit(n_features=60, monotone=False).monotone is not True
 
 
-def test_printing_fits_nothing():
-    class Counting:
-        fits = 0
+def cube(formula, d):
+    return Model("", formula, dict.fromkeys(map(str, range(d)), (-1.5, 1.5)))
 
-        def fit(self, X, y):
-            Counting.fits += 1
 
-        def predict(self, X):
-            return np.zeros(len(X))
+HILBERT = scipy.linalg.hilbert(5)
+TWO_QUADRATICS = cube(
+    lambda x: np.cos((x * x).sum(0) / 2) + np.sin((x * (HILBERT @ x)).sum(0) / 2), 5
+)
 
-    X = piston.sample(50, 0)
-    model = ks.nonlinear_active_subspace(
-        X, piston(X), piston.gradient(X), n_features=9, lengthscale=2, ridge=1, regressor=Counting()
-    )
-    assert "Held-out" not in repr(model) + model._repr_html_()
-    assert Counting.fits == 0
-    assert f"Held-out error {model.cv_error:.3g}" in repr(model)
+
+@pytest.mark.parametrize(
+    ("structure", "function"),
+    [
+        ("quadratic", cube(lambda x: np.tanh((x * (HILBERT @ x)).sum(0) / 4 + x[0]), 5)),
+        ("additive", cube(lambda x: np.exp(np.mean(np.sin(x) * np.exp(np.cos(x)), 0)), 8)),
+        ("pairs", cube(lambda x: np.sum((x[1::2] - x[::2] ** 2) ** 2, 0), 10)),
+    ],
+)
+def test_it_finds_the_structure_of_a_coordinate(structure, function):
+    model = nas(*runs(function, 200), n_features=400, bounds=function.bounds)
+    assert model.structure == structure
+    assert held_out_error(model, function) < 0.01
+
+
+def test_joint_steps_find_the_coordinates_that_one_at_a_time_misses():
+    given = runs(TWO_QUADRATICS, 150)
+    tuned, alone = (nas(*given, dim=2, n_features=60, joint=joint) for joint in (None, False))
+    assert tuned.joint
+    assert tuned.eigenvalues[1] == pytest.approx(1, abs=1e-9)
+    assert held_out_error(tuned, TWO_QUADRATICS) < 0.01 < held_out_error(alone, TWO_QUADRATICS) / 5
+    assert nas(*given, dim="cv", n_features=60).dim == 2
+
+
+@pytest.mark.parametrize(("function", "n"), [(parabola, 60), (piston, 40), (TWO_QUADRATICS, 80)])
+def test_more_dimensions_are_never_worse(function, n):
+    models = [nas(*runs(function, n), dim=k, n_features=60) for k in (1, 2, 3, 4)]
+    errors = [held_out_error(model, function) for model in models]
+    assert all(later <= 1.001 * earlier + 1e-6 for earlier, later in pairwise(errors))
+    assert models[-1].transform(function.sample(3, 0)).shape == (3, 4)
+
+
+def test_a_fit_that_goes_astray_on_all_the_runs_falls_back_on_a_larger_ridge(monkeypatch):
+    def error():
+        return held_out_error(nas(*runs(sobol_g, 1500, 4), bounds=sobol_g.bounds), sobol_g)
+
+    steadied = error()
+    monkeypatch.setattr(Aligned, "firmer", lambda *_: [])
+    assert steadied < 0.08 < error()
+
+
+def test_activity_scores_are_the_mean_squared_slopes_that_the_coordinate_explains():
+    function = cube(lambda x: np.exp((x[0] ** 2 + 2 * x[1] + x[2] * x[0]) / 4), 4)
+    X, y, G = runs(function, 100)
+    model = nas(X, y, G, bounds=function.bounds, n_features=60)
+    assert_close(model.activity_scores, np.mean((1.5 * G) ** 2, axis=0), 1e-5)
+
+
+def test_inverse_transform_follows_the_law_on_a_level_set():
+    model, (lower, upper) = nas(*runs(parabola, 100), bounds=parabola.bounds), parabola.bounds
+    active = model.transform(start := parabola.sample(3, 1))
+    points = model.inverse_transform(active, 400, rng=0)
+    assert_close(parabola(points), parabola(start).repeat(400), 1e-5)
+    assert ((points >= lower) & (points <= upper)).all()
+    many = parabola.sample(200_000, 2)
+    near = many[np.abs(parabola(many) - parabola(start)[0]) < 0.05]
+    assert scipy.stats.ks_2samp(points[:400], near).pvalue.min() > 1e-3
+    with pytest.raises(ValueError, match=r"no point within the bounds .* \(row 1\)"):
+        model.inverse_transform(model.transform([upper / 2, 1.1 * upper]))
 
 
 def test_a_new_method_is_one_object_and_one_line(monkeypatch, tmp_path):

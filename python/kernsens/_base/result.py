@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -62,7 +63,7 @@ class Result(ABC):
         import pandas as pd
 
         columns = self._columns()
-        labels = [name for name, column in columns.items() if isinstance(column[0], str)]
+        labels = list(takewhile(lambda name: isinstance(columns[name][0], str), columns))
         return pd.DataFrame(columns).set_index(labels or list(columns)[:1])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

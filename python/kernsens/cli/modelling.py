@@ -11,6 +11,7 @@ from kernsens.cli.study.names import letters, many
 from kernsens.cli.study.roles import Study
 from kernsens.loading import AnyModel
 from kernsens.models.emulator import Emulator
+from kernsens.subspaces.projection import continuous_inputs
 
 M = TypeVar("M", bound=AnyModel)
 
@@ -51,7 +52,7 @@ def _revealed(model: AnyModel, with_runs: bool) -> str:
         text += ", and the inputs of the runs that it rests on"
     else:
         text += f", and the active variables of {'all' if with_runs else 'some'} runs"
-        text += ", which give their inputs" * (model.dim >= (~model._domain.categorical).sum())
+        text += ", which give their inputs" * (model.dim >= continuous_inputs(model._domain))
     return text + (
         "; it holds their outputs" if with_runs else "; it predicts their outputs closely"
     )

@@ -209,5 +209,7 @@ def _checked(arrays: Entries) -> Entries:
         shape = tuple(map(sizes.setdefault, names, array.shape))
         if (array.dtype.kind, array.ndim, array.shape) != (np.dtype(dtype).kind, len(axes), shape):
             raise ValueError(f"{key!r} can't be {array.dtype} of shape {array.shape}")
-        entries[key] = array.tolist() if dtype is str or not axes else np.asarray(array, dtype)
+        entries[key] = (
+            array.tolist() if dtype is str or not axes else np.asarray(array, dtype, order="C")
+        )
     return entries

@@ -40,12 +40,12 @@ class Reach(NamedTuple):
         low, high = self.ends
         widths = np.where(high > low, high - low, np.inf)
         along_one_input = (np.abs(2 * z - (low + high)) / widths).max(axis=1)
-        return np.maximum(np.sqrt(self._squares(z)), along_one_input)
+        return np.asarray(np.maximum(np.sqrt(self._squares(z)), along_one_input))
 
     def _squares(self, z: Floats) -> Floats:
         u = (z - self.mean) * self.units
         excused = interruptible.product(u, self.slack)
-        return np.maximum(np.vecdot(u, u) - np.vecdot(excused, excused), 0)
+        return np.asarray(np.maximum(np.vecdot(u, u) - np.vecdot(excused, excused), 0))
 
 
 def _ends(z: Floats) -> Floats:

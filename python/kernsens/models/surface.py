@@ -112,7 +112,7 @@ def fit_surface(
         slopes = None
         if gradients is not None:
             slopes = ((units * mixing[:, i]) @ gradients)[:, numeric]
-            slopes = np.pad(slopes, ((0, 0), (0, counts.sum())))
+            slopes = np.pad(slopes, ((0, 0), (0, int(counts.sum()))))
         known = Observations.of(x, latent[:, i], weights, slopes)
         return known, Columns(int(numeric.sum()), input_of, strengths), effort
 

@@ -55,7 +55,7 @@ class Calibration(NamedTuple):
         """
         beyond = np.clip(np.reshape(distance, (-1, 1)), 1, 1e6)
         near = (self.inflation * variance + self.floor) * beyond**4
-        return np.sqrt(near + self.spread**2 * (beyond - 1) ** 3)
+        return np.asarray(np.sqrt(near + self.spread**2 * (beyond - 1) ** 3))
 
 
 class HeldOut(NamedTuple):
@@ -105,10 +105,17 @@ def validation_sample(runs: ScaledRuns) -> ScaledRuns:
 
 
 def validate(
-    runs: ScaledRuns | None, refit: Refit, seed: int, scheduler: Scheduler
+    runs: ScaledRuns | None,
+    refit: Refit,
+    seed: int,
+    scheduler: Scheduler,
+    enough: int = _ENOUGH_HELD_OUT,
 ) -> Validation | None:
     """None if the runs are too few."""
-    if runs is None or (folds := Folds.of(runs, seed)).family.max() + 1 < FEWEST_POINTS:
+    if (
+        runs is None
+        or (folds := Folds.of(runs, seed, enough=enough)).family.max() + 1 < FEWEST_POINTS
+    ):
         return None
     tasks = [
         (refit, *task, rows) for task, rows in zip(folds.tasks(runs), folds.held_out, strict=True)
@@ -134,13 +141,21 @@ def _predict(refit: Refit, training: ScaledRuns, held: ScaledRuns, rows: Indices
 
 def relative_errors(runs: ScaledRuns, predicted: Floats, family: Indices) -> Errors:
     """Their standard errors are those of a ratio of sums over independent families."""
-    y, shares = runs.outputs(), runs.shares()
-    both = np.stack([y - predicted, np.where(np.ptp(y, axis=0) > 0, y - shares @ y, 0.0)])
-    each = shares[:, None] * np.square(both / np.maximum(np.abs(both[1]).max(axis=0), 1e-300))
-    overall = np.square(runs.weighted(both.transpose(1, 2, 0))).sum(axis=1).T
-    squares = np.zeros((2, family.max() + 1, runs.q + 1))
-    np.add.at(squares, (slice(None), family), np.dstack([overall, each]))
-    missed, spread = squares / np.where(squares[1].any(axis=0), squares[1].sum(axis=0), np.nan)
+    y, shares, sizes = runs.outputs(), runs.shares(), spreads(runs.outputs())
+
+    def by_family(differences: Floats) -> Floats:
+        """Sums of squares: over all outputs in the metric, and then of each."""
+        overall = np.square(runs.weighted(differences[..., None] / unit)).sum(axis=1)
+        each = shares[:, None] * np.square(differences / np.where(sizes > 0, sizes, 1))
+        sums = np.zeros((family.max() + 1, 1 + runs.q))
+        np.add.at(sums, family, np.hstack([overall, each]))
+        return sums
+
+    unit = np.abs(runs.in_metric(sizes[:, None])).max() or 1.0  # so that no square overflows
+    missed, spread = by_family(y - predicted), by_family((y - shares @ y) * (sizes > 0))
+    missed, spread = np.divide(
+        [missed, spread], np.where(spread.any(axis=0), spread.sum(axis=0), np.nan)
+    )
     ratio = missed.sum(axis=0)
     errors = np.sqrt(ratio)
     stderrs = np.linalg.norm(missed - ratio * spread, axis=0) / np.maximum(2 * errors, 1e-300)

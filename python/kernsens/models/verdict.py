@@ -31,7 +31,7 @@ def verdict(errors: Errors | None, output_names: list[str]) -> list[str]:
 
 
 def explains_nothing(errors: Errors | None) -> bool:
-    return errors is not None and 0 < _hopeless(errors).sum() == np.isfinite(errors.each).sum()
+    return bool(errors and 0 < _hopeless(errors).sum() == np.isfinite(errors.each).sum())
 
 
 def _hopeless(errors: Errors) -> Mask:

@@ -107,10 +107,8 @@ def summary(value: Subspace, ax: Axes | None = None, *, output: int | str = 0) -
 def _curve(ax: Axes, value: Subspace, runs: Training | None, output: int, name: str) -> None:
     if runs:
         ax.plot(runs.active[:, 0], runs.y, ".", color=GREY, ms=4, label="runs")
-    predictor, x = (
-        value._predictor(calibrated=True),
-        np.linspace(*_extent(value)[:, 0], _CURVE_POINTS),
-    )
+    predictor, (low, high) = value._predictor(calibrated=True), _extent(value)[:, 0]
+    x = np.linspace(low, high, _CURVE_POINTS)
     levels = [list(enumerate(labels)) for labels in value._domain.levels if labels]
     for number, setting in enumerate(islice(product(*levels), _MOST_CURVES)):
         columns = np.column_stack(np.broadcast_arrays(x, *(code for code, _ in setting)))

@@ -13,7 +13,7 @@ _LARGEST_SHARE = 0.3  # of the runs in one family; more means a grid, in which a
 
 def replicates(x: Floats) -> Indices:
     """A number from 0 for each row, the same for equal rows, in the order of first occurrence."""
-    return _numbered(_hashes(x).sum(axis=1))
+    return _numbered(_hashes(x).sum(axis=1, dtype=np.uint64))
 
 
 def families(x: Floats) -> Indices:
@@ -23,7 +23,7 @@ def families(x: Floats) -> Indices:
     Morris block. Where it would join nearly everything, only replicates count.
     """
     hashes = _hashes(x[:, np.ptp(x, axis=0) > 0])
-    whole, n = hashes.sum(axis=1), len(x)
+    whole, n = hashes.sum(axis=1, dtype=np.uint64), len(x)
     if hashes.shape[1] >= _FEWEST_COLUMNS:
         others = whole - hashes.T
         order = np.argsort(others, axis=1)

@@ -22,6 +22,7 @@ from kernsens.runs.frames import (
 )
 
 _NO_LEVEL = -1
+_MOST_LEVELS = 0.5  # per run; beyond that, labels hardly repeat and say nothing
 _TRANSPOSE_ROWS = 2048  # rows gathered at a time, so that their cache lines serve every column
 
 
@@ -168,6 +169,15 @@ def _read(data: Data, label: str) -> Table:
     places = [_place(name, label, named or not flat) for name in names]
     values, levels = zip(*map(_as_column, columns, places), strict=True)
     return Table(list(values), tuple(names), levels, named, flat)
+
+
+def require_repeated_labels(table: Table) -> None:
+    for name, levels in zip(table.names, table.levels, strict=True):
+        if levels and len(levels) > max(_MOST_LEVELS * table.n, 10):
+            raise ValueError(
+                f"column {name!r} has {len(levels)} different labels in {table.n} runs, such "
+                f"as {levels[0]!r}: convert it if it holds numbers, and otherwise leave it out"
+            )
 
 
 def indicators(columns: Floats, level_counts: Indices) -> Floats:

@@ -1,5 +1,6 @@
 """Chooses the number of active variables by cross-validation."""
 
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from kernsens._base.eigen import Eigenpairs
 from kernsens._base.schedule import Effort, Scheduler
 from kernsens._base.types import Floats, Indices
-from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows
+from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows, spreads
 from kernsens.models.process.fitting import QUICK
 from kernsens.models.validation import FEWEST_POINTS, Folds
 from kernsens.subspaces.covariance import spectrum
@@ -20,7 +21,7 @@ EXACT = 1e-4  # a relative error below which nothing more is worth trying
 
 _SAMPLED_RUNS = 2000
 _FOLDS, _ENOUGH_HELD_OUT = 5, 200
-_SURFACE_RUNS = 400
+_SURFACE_RUNS, _MOST_OUTPUTS = 400, 4
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64, 96)
 _NO_DIRECTION = 1e-12  # an eigenvalue, relative to the first
 _FIT_SECONDS = 3e-3
@@ -78,7 +79,21 @@ def dimension_errors(
 
 def _squares(training: ScaledRuns, held: ScaledRuns, pairs: Eigenpairs, size: int) -> Floats:
     projection = Projection(training.domain, None, np.ascontiguousarray(pairs.vectors[:, :size]))
-    model = Response(projection, QUICK, strengths=pairs.values[:size]).predictor(
-        training.sample(_SURFACE_RUNS)
+    response = Response(projection, QUICK, strengths=pairs.values[:size])
+    return held_out_squares(response, training.sample(_SURFACE_RUNS), held)
+
+
+def held_out_squares(response: Response, training: ScaledRuns, held: ScaledRuns) -> Floats:
+    """Each run's squared error in the metric, over the variance of the outputs.
+
+    Many outputs are replaced by a few random sums of them, whose errors have the same mean square.
+    """
+    count = min(training.q, _MOST_OUTPUTS)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (training.q, count))
+    mixing = np.eye(count) if count == training.q else signs
+    y, held_y = (
+        runs.in_metric(runs.outputs()[..., None])[..., 0] @ mixing for runs in (training, held)
     )
-    return held.relative_squares(model.mean(held.inputs()), training)
+    predicted = response.predictor(replace(training, y=y, gradients=None)).mean(held.inputs())
+    unit = np.linalg.norm(spreads(y)) or 1.0
+    return np.asarray(held.n * held.shares() * np.square((held_y - predicted) / unit).sum(axis=1))

@@ -73,7 +73,8 @@ def active_subspace(
     """The linear combinations of the inputs along which the output changes most.
 
     Inputs are scaled to [−1, 1], or standardised if normal, and the gradients with them, so the
-    result doesn't depend on units. Categorical inputs stay as they are, beside the active variables.
+    result doesn't depend on units. Categorical inputs stay as they are, beside the active
+    variables.
 
     Parameters
     ----------
@@ -88,10 +89,10 @@ def active_subspace(
         can't be told from the best; 95% of the trace, which stands in for "cv" without y; the
         largest ratio of neighbouring eigenvalues; or Luo and Li's bootstrap rule.
     weights : array_like of shape (n,), optional
-        Of the runs, in the average of the gradients and in `cv_error`. 0 leaves a run out altogether.
+        Of the runs, in the average of the gradients and in `cv_error`. 0 leaves a run out.
     metric : array_like of shape (q, q) or (q,), optional
-        A positive semi-definite matrix that weighs the outputs, or its diagonal. By default they
-        count equally: each is divided by its spread, or without y by its gradients' size.
+        A positive semi-definite matrix that weighs the outputs, or its diagonal. By default
+        they count equally: each is divided by its spread, or without y by its gradients' size.
     bootstrap : int
         The number of replicates for the intervals of the eigenpairs, and `subspace_distance`.
     gradient_method : {"surrogate", "local_linear", "linear", "quadratic"}

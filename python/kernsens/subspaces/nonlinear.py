@@ -35,6 +35,7 @@ from kernsens.subspaces.structures import Dense
 from kernsens.subspaces.tuning import FEWEST_RUNS, Choice, Tuned, Tuner, unexplained_gradients
 
 _MOST_SEARCHED = 8  # coordinates, for dim="cv"
+_ENOUGH_HELD_OUT = 150  # fewer than for other models, since each fold is tuned anew
 _SCORED_RUNS = 2048
 
 
@@ -156,7 +157,7 @@ def nonlinear_active_subspace(
         ridge=variant.ridge or None,
         monotone=variant.monotone,
         joint=None if variant.joint is None else bool(variant.joint),
-        _validation=Lazy(partial(validate, sample, fitter.refit, seed, later)),
+        _validation=Lazy(partial(validate, sample, fitter.refit, seed, later, _ENOUGH_HELD_OUT)),
         _linear_error=Lazy(partial(default_error, sample, estimator, seed, later))
         if sample
         else Lazy.of(None),

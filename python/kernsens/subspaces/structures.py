@@ -59,11 +59,12 @@ class Quadratic(Structure):
     name, scalable = "quadratic", False
 
     inputs: Floats  # (m, d): unit vectors along the inputs that vary
-    directions: Floats  # (k, d)
+    directions: Floats | None = None  # (k, d), if not the inputs themselves
 
     def features(self, lengthscale: Floats) -> FourierFeatures:
-        i, j = np.triu_indices(len(self.directions), int(self.directions is self.inputs))
-        squares = np.vstack([self.inputs, (self.directions[i] + self.directions[j]) / math.sqrt(2)])
+        paired = self.inputs if self.directions is None else self.directions
+        i, j = np.triu_indices(len(paired), 1 if self.directions is None else 0)
+        squares = np.vstack([self.inputs, (paired[i] + paired[j]) / math.sqrt(2)])
         # A sine's slope is its frequency and a cosine's the square, so this gives all a like size.
         weights = np.vstack([_SLOW**2 * self.inputs, _SLOW * squares])
         return FourierFeatures(
@@ -117,7 +118,7 @@ def simple_structures(runs: ScaledRuns, leading: Floats, most: int) -> list[Stru
     inputs = np.eye(runs.domain.d)[runs.domain.scale > 0]
     m, structures = len(inputs), list[Structure]()
     if m * (m + 3) // 2 <= most // 2:
-        structures.append(Quadratic(inputs, inputs))
+        structures.append(Quadratic(inputs))
     elif 2 * m < most // 2:
         count = (math.isqrt(1 + 8 * (most // 2 - 2 * m)) - 1) // 2
         structures.append(Quadratic(inputs, leading.T[:count]))

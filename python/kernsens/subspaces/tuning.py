@@ -1,6 +1,7 @@
 """Chooses the features and the settings of nonlinear coordinates, by cross-validation."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from functools import partial
@@ -17,7 +18,7 @@ from kernsens.models.inputs.scaled import ScaledRuns
 from kernsens.models.process.fitting import FIT_SECONDS, QUICK
 from kernsens.models.validation import Folds
 from kernsens.subspaces.covariance import spectrum
-from kernsens.subspaces.dimension import EXACT, cannot_tell
+from kernsens.subspaces.dimension import EXACT, cannot_tell, held_out_squares
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.gradients import GradientMethod
 from kernsens.subspaces.methods.base import Method, Problem, Request, Trial, Variant
@@ -33,12 +34,13 @@ from kernsens.subspaces.structures import (
 
 FEWEST_RUNS = 8
 
-_TUNING_RUNS, _TUNING_FOLDS = 3000, 3
+_TUNING_RUNS, _TUNING_FOLDS, _ENOUGH_HELD_OUT = 3000, 3, 100
 _TOLERANCE, _FINAL_TOLERANCE = 1e-4, 1e-9  # of eigenvectors
 _NOTHING_LEFT = 1e-9  # of the squared gradient
 _TEMPERED = 0.97
 _UNSTEADY = 1.2  # the ratio of squared errors by which a fit to all runs may exceed the tuned one
 _CHECKED_RUNS = 1000
+_HOPELESS = 100.0  # times the best squared error, from which no length scale would catch up
 _SIMPLER_BY = 0.9  # the ratio of squared errors below which a later structure wins
 
 
@@ -69,8 +71,12 @@ class _Fold(NamedTuple):
             residual = unexplained_gradients(held, features, vectors)
             return np.asarray(np.square(residual).sum(axis=(1, 2)) / self.training.activity().sum())
         projection = Projection(held.domain, features, np.ascontiguousarray(vectors))
-        predicted = Response(projection, QUICK).predictor(self.training).mean(held.inputs())
-        return held.relative_squares(predicted, self.training)
+        return held_out_squares(Response(projection, QUICK), self.training, held)
+
+
+def _simplest_best(choices: list[Choice]) -> Choice:
+    least = min(choice.trial.score for choice in choices)
+    return next(choice for choice in choices if _SIMPLER_BY * choice.trial.score <= least)
 
 
 def _tempered(squares: Floats) -> Floats:
@@ -116,17 +122,17 @@ class Tuner:
             variant = self.method.variants(self.request, most)[0]
             return Choice(self.dense, Trial(math.nan, self.scales, variant, np.empty(0)), most)
         sample = runs.sample(_TUNING_RUNS)
-        tasks = Folds.of(sample, self.seed, _TUNING_FOLDS).tasks(sample)
+        tasks = Folds.of(sample, self.seed, _TUNING_FOLDS, _ENOUGH_HELD_OUT).tasks(sample)
         if not tasks[0][0].n:
             raise ValueError("tuning needs runs at different points, and all are at the same")
         seconds = (runs.gradients is None) * FIT_SECONDS * len(tasks)
         folds = scheduler.map(
             self._fold, tasks, count=len(tasks), seconds=seconds, label="Gradients", blas=True
         )
-        scales: dict[str, Floats] = {}
+        earlier: dict[str, Trial] = {}
         best = None
         for size in range(1, most + 1) if runs.y is not None else [most]:
-            latest = self._best(folds, size, scales, scheduler)
+            latest = self._best(folds, size, earlier, scheduler)
             if best is None or not cannot_tell(best.trial.squares, latest.trial.squares):
                 best = latest
             if best.trial.score < EXACT**2 or (best is not latest and not exact):
@@ -165,58 +171,58 @@ class Tuner:
         ]
 
     def _best(
-        self, folds: list[_Fold], size: int, scales: dict[str, Floats], scheduler: Scheduler
+        self, folds: list[_Fold], size: int, earlier: dict[str, Trial], scheduler: Scheduler
     ) -> Choice:
-        """`scales` has each structure's best length scales so far, and is brought up to date."""
-        training, best = folds[0].training, None
+        """`earlier` has each structure's best trial so far, and is brought up to date."""
+        training, variants = folds[0].training, self.method.variants(self.request, size)
+        tried, first = list(self._first_looks(folds, size, earlier, scheduler)), not earlier
+        for number in np.argsort([choice.trial.score for choice in tried]):
+            (structure, origin, _), best = tried[number], _simplest_best(tried).trial
+            promising = origin.score <= best.score * (_HOPELESS if first else 1)
+            if (
+                promising
+                and best.score > EXACT**2
+                and structure.scalable
+                and isinstance(self.scales, Tuned)
+            ):
+                best_of = partial(self._best_of, folds, structure, size, scheduler)
+                starts = self._starts(structure, training) if first else [origin.lengthscale]
+                tried[number] = Choice(
+                    structure, self.method.improve(best_of, origin, starts, variants), size
+                )
+        earlier.update((choice.structure.name, choice.trial) for choice in tried)
+        return _simplest_best(tried)
+
+    def _first_looks(
+        self, folds: list[_Fold], size: int, earlier: dict[str, Trial], scheduler: Scheduler
+    ) -> Iterator[Choice]:
+        """At each structure, the simplest first, until one is exact."""
+        training, variants = folds[0].training, self.method.variants(self.request, size)
         todo: list[Structure] = [self.dense]
         if self.structured:
             leading = spectrum(training, self.gradient_method).vectors
             todo[:0] = simple_structures(training, leading, len(self.dense.unscaled.bias))
         while todo:
-            rival, structure = best.trial.score if best else math.inf, todo.pop(0)
-            latest = self._search(
-                folds, structure, size, scales.get(structure.name), rival, scheduler
-            )
-            scales[structure.name] = latest.trial.lengthscale
-            if best is None or latest.trial.score < _SIMPLER_BY * rival:
-                best = latest
-            if not todo or best.trial.score <= EXACT**2:
-                break
+            structure = todo.pop(0)
+            best_of = partial(self._best_of, folds, structure, size, scheduler)
+            if before := earlier.get(structure.name):
+                alike = [v for v in variants if v.joint or v.ridge == before.variant.ridge]
+                trial = best_of([before.lengthscale], alike)
+            elif isinstance(self.scales, Tuned):
+                trial = self.method.start(best_of, self._starts(structure, training), variants)
+            else:
+                trial = best_of([self.scales], variants)
+            yield (latest := Choice(structure, trial, size))
+            if not todo or trial.score <= EXACT**2:
+                return
             left = self._unexplained(training, latest)
             if (
-                latest is best
-                and latest.trial.variant.joint
+                trial.variant.joint
                 and np.square(left).sum() < _NOTHING_LEFT * np.square(training.jacobians()).sum()
             ):
-                break
+                return  # the error is the surface's
             if isinstance(structure, Additive):
                 todo[:0] = filter(None, [pairs_structure(training, left, structure)])
-        assert best is not None
-        return best
-
-    def _search(
-        self,
-        folds: list[_Fold],
-        structure: Structure,
-        size: int,
-        start: Floats | None,
-        rival: float,
-        scheduler: Scheduler,
-    ) -> Choice:
-        if not isinstance(self.scales, Tuned):
-            start = self.scales
-        starts = self._starts(structure, folds[0].training) if start is None else [start]
-        best_of = partial(self._best_of, folds, structure, size, scheduler)
-        movable, variants = (
-            structure.scalable and isinstance(self.scales, Tuned),
-            self.method.variants(self.request, size),
-        )
-        return Choice(
-            structure,
-            self.method.search(best_of, starts, variants, rival if movable else None),
-            size,
-        )
 
     def _unexplained(self, training: ScaledRuns, choice: Choice) -> Floats:
         problem = Problem(training, features := choice.features(), choice.size, _TOLERANCE, SERIAL)

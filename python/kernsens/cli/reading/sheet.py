@@ -146,6 +146,11 @@ class Column:
                 folded(str(level)) if isinstance(level, bool) else str(level): code,
                 level: code,
             }
+        written = {
+            number(level, "."): code for code, level in enumerate(levels) if isinstance(level, str)
+        }
+        if len(written) == len(levels):  # or else labels such as 1 and 01 differ only as text
+            known |= written
         codes = []
         for row, (text, value) in enumerate(zip(self.texts, self.numbers, strict=True)):
             codes.append(

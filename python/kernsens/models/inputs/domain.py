@@ -184,23 +184,9 @@ class Domain(NamedTuple):
         return np.log(x, out=x.copy(), where=self.logarithmic)
 
 
-def as_bounds(
-    bounds: Bounds, names: Sequence[str], named: bool, unbounded: Mask | None = None
-) -> tuple[Floats, Floats] | None:
-    """The `unbounded` inputs need no entry, and get −1 and 1 whatever theirs."""
+def as_bounds(bounds: Bounds, names: Sequence[str], named: bool) -> tuple[Floats, Floats] | None:
     if bounds is None:
         return None
-    if unbounded is not None and unbounded.any() and len(bounds) == 2:
-        kept, ends = np.flatnonzero(~unbounded), np.array([[-1.0], [1.0]]).repeat(len(names), 1)
-        complete = [
-            isinstance(side, Sequence | np.ndarray) and len(side) == len(names) for side in bounds
-        ]
-        sides = [
-            [side[j] for j in kept] if whole else side
-            for side, whole in zip(bounds, complete, strict=True)
-        ]
-        ends[:, kept] = as_bounds(sides, [names[j] for j in kept], named)
-        return ends[0], ends[1]
     d = len(names)
     expected = f"bounds must be (lower, upper), each a number or {d} numbers"
     if not isinstance(bounds, Sequence | np.ndarray) or len(bounds) != 2:
@@ -213,6 +199,23 @@ def as_bounds(
     for j in np.flatnonzero(lower >= upper):
         raise ValueError(f"{expected}, lower first; column {j} has {lower[j]:g} and {upper[j]:g}")
     return lower, upper
+
+
+def _bounds_of_numbers(bounds: Bounds, domain: Domain) -> Floats | None:
+    """(2, d). A categorical input needs no entry, and gets NaN whatever its own."""
+    numeric, sides = np.flatnonzero(~domain.categorical).tolist(), bounds
+    if isinstance(bounds, Sequence | np.ndarray) and len(numeric) < domain.d:
+        sides = [
+            [side[j] for j in numeric]
+            if isinstance(side, Sequence | np.ndarray) and len(side) == domain.d
+            else side
+            for side in bounds
+        ]
+    if (limits := as_bounds(sides, [domain.names[j] for j in numeric], domain.named)) is None:
+        return None
+    ends = np.full((2, domain.d), np.nan)
+    ends[:, numeric] = limits
+    return ends
 
 
 def require_inside(
@@ -240,7 +243,6 @@ def domain_of(
     levels = [
         list(map(_storable, labels or ())) for labels in (table.levels if table else [()] * d)
     ]
-    categorical = np.array(list(map(bool, levels)))
     laws = law_of_each("uniform" if marginals is None else marginals, names, named, "uniform")
     laws = ["uniform" if labels else law for law, labels in zip(laws, levels, strict=True)]
     placements = [
@@ -254,17 +256,17 @@ def domain_of(
     untabulated = np.full((d, len(QUANTILE_SCORES)), np.nan)
     bare = Domain(names, named, np.zeros(d), np.ones(d), logarithmic, bounded, untabulated, levels)
 
-    limits = as_bounds(bounds, names, named, categorical)
-    ends = bare.scaled(seen if limits is None else np.array(limits))
+    limits = _bounds_of_numbers(bounds, bare)
+    ends = bare.scaled(seen if limits is None else limits)
     constant = only_last_digits(seen[0], seen[1])
     for j, place in enumerate(placements):
-        if categorical[j]:
+        if levels[j]:
             ends[:, j] = 0.0
         elif place.ends is not None:
             ends[:, j] = place.ends
         elif table is None and not place.bounded:
             ends[:, j] = -1.0, 1.0
-        elif constant[j] and not (place.bounded and limits):
+        elif constant[j] and not (place.bounded and limits is not None):
             ends[:, j] = bare.scaled(seen)[0, j]
         elif table is not None and not place.bounded:
             ends[:, j] = _one_deviation(table.select([j]).by_column()[0], place.logarithmic)

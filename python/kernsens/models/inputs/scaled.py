@@ -105,15 +105,6 @@ class ScaledRuns:
             return values
         return root @ values if root.ndim == 2 else root[:, None] * values
 
-    def relative_squares(self, predicted: Floats, reference: "ScaledRuns") -> Floats:
-        """Each run's squared error in the metric, over the outputs' variance in the reference."""
-        y = reference.outputs()
-        variance = (
-            np.square(reference.weighted((y - y.mean(axis=0))[..., None])).sum() / reference.n
-        )
-        errors = self.weighted((self.outputs() - predicted)[..., None])
-        return np.asarray(np.square(errors).sum(axis=(1, 2)) / (variance or 1.0))
-
     def jacobians(self) -> Floats:
         """The J for which C ∝ Σ JᵀJ."""
         return self.weighted(self.scaled_gradients())

@@ -17,7 +17,7 @@ from kernsens.runs.failures import DROP_ADVICE, FailureRule, any_of
 from kernsens.runs.frames import columns_by_name, in_column_order, require_same_order
 from kernsens.runs.laws import Marginals
 from kernsens.runs.rounding import without_rounding_noise
-from kernsens.runs.table import Table, as_table
+from kernsens.runs.table import Table, as_table, require_repeated_labels
 
 
 class Study(NamedTuple):
@@ -59,6 +59,8 @@ def open_study(
         raise ValueError("y needs X: give both, or the gradients alone")
     require_same_order({"X": X, "y": y, "gradients": gradients, "weights": weights})
     table = None if X is None else as_table(X, check=False)
+    if table:
+        require_repeated_labels(table)
     slopes = None if gradients is None else _as_gradients(gradients, table)
     shape = () if slopes is None else slopes.shape
     n, d = (table.n, table.d) if table else shape[::2]
@@ -185,6 +187,8 @@ def _metric_root(metric: Any, q: int, outputs: Table | None) -> Floats:
             metric = metric.apply(by_name, axis=1, result_type="reduce")
         metric = by_name(metric)
     matrix = floats("metric", metric, (1, 2))
+    if matrix.shape == (q,) and matrix.min() >= 0 < matrix.max():
+        return np.sqrt(matrix)
     matrix = np.diag(matrix) if matrix.ndim == 1 else matrix
     if matrix.shape != (q, q):
         raise ValueError(f"metric must be ({q}, {q}), one row per output; got {matrix.shape}")

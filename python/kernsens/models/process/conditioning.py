@@ -19,11 +19,12 @@ from kernsens._base.types import Floats, Indices
 from kernsens.models.process.covariance import JITTER, Sites, cholesky, covariance, variances
 from kernsens.models.process.observations import Kernel, Observations, Observed
 
+FEWEST_DIRECTIONS = 12  # of derivatives that are observed, if there are that many
+
 _BASIS_PER_LANDMARK = 3  # at most, counting derivatives
 _BASIS_WORK = 4e10  # observations times the basis squared, above which the basis shrinks
-FEWEST_DIRECTIONS = 12
 _MARGINS = (4, 12), (1.0, 2.0)  # so many digits allow so many lengths
-_NEGLIGIBLE = 1.0  # what the landmarks may leave out, in noise variances over the number of runs
+_EXACT_SHARE = 0.7  # of the runs as landmarks, above which all may as well be
 _STRIP_OBSERVATIONS, _TASK_STRIPS = 1024, 8
 
 
@@ -44,7 +45,7 @@ def condition(
     n, most = len(known.values), _BASIS_PER_LANDMARK * rank
     directions = directions[: max(most // n - 1, FEWEST_DIRECTIONS)]
     rows = _landmarks(known.points, kernel, rank)
-    if n <= rank and len(rows) > 0.7 * n and n * (1 + len(directions)) <= most:
+    if n <= rank and len(rows) > _EXACT_SHARE * n and n * (1 + len(directions)) <= most:
         return _exactly(known.observed(directions, n), kernel)
     size = min(math.isqrt(int(_BASIS_WORK / (n * (1 + len(directions))))), most)
     sloped = min(max(size - len(rows), 0) // len(directions), len(rows)) if len(directions) else 0
@@ -78,9 +79,12 @@ def _landmarks(points: Floats, kernel: Kernel, most: int) -> Indices:
     u = interruptible.product(points, kernel.metric)
     pool = np.union1d(np.arange(min(len(u), 2 * most)), [u.argmin(axis=0), u.argmax(axis=0)])
     sites = Sites(u[pool], np.empty((0, u.shape[1])), 0)
-    tolerance = min(max(_NEGLIGIBLE * kernel.value_noise / max(len(u), 1000), JITTER), 1e-4)
+    # What they leave out is to be lost in the noise, even once that is averaged over all runs.
+    tolerance = min(max(kernel.value_noise / max(len(u), 1000), JITTER), 1e-4)
     matrix = covariance(sites, sites, kernel.roughness).T
-    _, pivots, rank, _ = scipy.linalg.lapack.dpstrf(matrix, tolerance, lower=True, overwrite_a=True)
+    _, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
+        matrix, tol=tolerance, lower=True, overwrite_a=True
+    )
     return np.asarray(pool[pivots[: min(rank, most)] - 1])
 
 
@@ -98,8 +102,8 @@ def _posterior(basis: Sites, solution: Floats, explainer: Floats, kernel: Kernel
     """The variance is that of the landmarks' values alone, which keeps a saved model small."""
     coefficients, along = np.split(solution, [len(basis.points)])
     pulls = along.reshape(len(basis.tangents), basis.sloped).T @ basis.tangents
-    # Beyond some distance the mean would fall back to the level, which is far worse than the nearest
-    # value. A smooth function that is known to many digits can be continued further.
+    # Far out the mean would fall back to the level, which is much worse than the nearest value.
+    # A smooth function that is known to many digits can be continued further.
     digits = -math.log10(kernel.value_noise + kernel.roughness + JITTER)
     margin = np.interp(digits, *_MARGINS)
     limits = np.array([basis.points.min(axis=0) - margin, basis.points.max(axis=0) + margin])

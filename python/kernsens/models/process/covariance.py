@@ -21,7 +21,7 @@ MATERN = np.array([[0, 1, 1, 1 / 3], [0, 5 / 3, 5 / 3, 0], [0, 25 / 3, 0, 0]])
 
 
 def radials(roughness: float) -> Floats:
-    return (1 - roughness) * GAUSSIAN + roughness * MATERN
+    return np.asarray((1 - roughness) * GAUSSIAN + roughness * MATERN)
 
 
 class Sites(NamedTuple):

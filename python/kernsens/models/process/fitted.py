@@ -49,16 +49,9 @@ class GaussianProcess(NamedTuple):
     noise: float  # the variance of a run about the surface
 
     def mean(self, x: Floats) -> Floats:
-        arrays = (
-            self.centre,
-            self.metric,
-            self.landmarks,
-            self.limits,
-            self.coefficients,
-            self.pulls,
+        mean = _core.surface_mean(
+            np.ascontiguousarray(warped(x, self.floors)), self, radials(self.roughness)[:2]
         )
-        contiguous = map(np.ascontiguousarray, (warped(x, self.floors), *arrays))
-        mean = _core.surface_mean(*contiguous, radials(self.roughness)[:2])  # type: ignore[call-arg]
         mean += self.level
         return mean
 
@@ -68,7 +61,7 @@ class GaussianProcess(NamedTuple):
             np.vecdot(shares := values @ self.explainer, shares)
             for _, (values,) in self._strips(self._points(x), slice(1))
         ]
-        return self.signal * np.maximum(1 - np.concatenate(known), 0) + self.noise
+        return np.asarray(self.signal * np.maximum(1 - np.concatenate(known), 0) + self.noise)
 
     def gradients(self, x: Floats) -> Floats:
         """(n, p), of the mean."""
@@ -83,11 +76,8 @@ class GaussianProcess(NamedTuple):
             parts.append(
                 towards @ landmarks - towards.sum(axis=1)[:, None] * u + slope[:, pulled] @ pulls
             )
-        return (
-            (np.concatenate(parts) * (within == points))
-            @ self.metric.T
-            * warp_slopes(x, self.floors)
-        )
+        in_u = np.concatenate(parts) * (within == points)
+        return np.asarray(in_u @ self.metric.T * warp_slopes(x, self.floors))
 
     def seconds(self, with_variance: bool) -> float:
         """Per point."""

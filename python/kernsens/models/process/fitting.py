@@ -17,10 +17,12 @@ from kernsens.models.process.observations import Observations
 from kernsens.models.process.scaling import Scaling, scalings
 from kernsens.models.process.tuning import Effort, Tuned, Tuner, expected_ratios
 
-EMULATOR = Effort(runs=1000, rank=1000, gain=0.5, turns=4, turn_gain=1.5, logarithms=True)
-SURROGATE = Effort(runs=500, rank=600, gain=0.5, turns=6, turn_gain=0.1, logarithms=True)
-SURFACE = Effort(runs=500, rank=500, gain=0.5, turns=2, turn_gain=0.5)
-QUICK = Effort(runs=120, rank=200, gain=1.5, turns=0, turn_gain=0.0)
+EMULATOR = Effort(
+    1000, runs_per_rate=500, rank=1000, gain=0.5, turns=4, turn_gain=1.5, logarithms=True
+)
+SURROGATE = EMULATOR._replace(runs=500, rank=600, turns=6, turn_gain=0.1)  # for its gradients
+SURFACE = Effort(500, runs_per_rate=128, rank=500, gain=0.5, turns=2, turn_gain=0.5)
+QUICK = Effort(120, runs_per_rate=60, rank=200, gain=1.5, turns=0, turn_gain=0.0)  # to compare by
 FIT_SECONDS = 40 * COSTS.blas * 300**3  # of a typical one
 
 _MOST_RATES = 150  # a Newton step costs their cube

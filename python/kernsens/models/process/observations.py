@@ -57,7 +57,12 @@ class Observations(NamedTuple):
             gradients = np.array([np.bincount(point, shares * g) / totals for g in gradients.T]).T
         uneven = totals if scatter.any() or np.ptp(shares) else None
         merged = cls(
-            x[first], y[first] + shifts, uneven, scatter, np.bincount(point) - 1.0, gradients
+            x[first],
+            y[first] + shifts,
+            uneven,
+            scatter,
+            np.bincount(point).astype(float) - 1,
+            gradients,
         )
         return merged.take(_telling_first(merged.points))
 
@@ -97,7 +102,7 @@ class Observations(NamedTuple):
 
 
 def _telling_first(points: Floats) -> Indices:
-    """At random. Along a single column the outermost come first, or no search would see its tails."""
+    """At random, but along a single column the outermost first: a search must see its tails."""
     n, p = points.shape
     order = np.random.default_rng(0).permutation(n)
     if p > 1 or n < 8 * _OUTERMOST:

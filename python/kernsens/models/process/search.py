@@ -10,7 +10,7 @@ from kernsens.models.process.likelihood import Fit, Likelihood, Settings
 ROUGHNESS, NOISE = -1.0, -8.0  # the prior means, and where a search starts
 
 _SIZE = -0.3  # the prior mean of the rates' combined length, as a logarithm
-_DEVIATIONS = {"size": 4.0, "bend": 1.0, "roughness": 6.0, "noise": 10.0}
+_SIZE_DEVIATION, _BEND_DEVIATION, _ROUGHNESS_DEVIATION, _NOISE_DEVIATION = 4.0, 1.0, 6.0, 10.0
 _SPREAD_WEIGHT = 2.0  # how many rates a prior spread counts for
 _LOWEST, _HIGHEST = -32.0, 8.0
 _MOST_STEPS, _LONGEST_STEP = 25, 2.5
@@ -36,7 +36,7 @@ class Rates(NamedTuple):
 
     def precision(self) -> Floats:
         count, variance = len(self.means), self.spread**2
-        shared = _DEVIATIONS["size"] ** 2 / (variance + count * _DEVIATIONS["size"] ** 2)
+        shared = _SIZE_DEVIATION**2 / (variance + count * _SIZE_DEVIATION**2)
         return (np.eye(count) - shared) / variance
 
     def updated(self, rates: Floats, covariance: Floats) -> "Rates":
@@ -63,7 +63,7 @@ def search(
     x, ends = start.flat(), np.cumsum([len(prior.means) for prior in priors]).tolist()
     blocks = [slice(*pair) for pair in zip([0, *ends], ends, strict=False)]
     mean, precision = _prior(start, priors, blocks)
-    bend = start.like(np.zeros(len(x)))._replace(bends=np.ones(len(start.bends))).flat() > 0
+    bend = np.repeat([False, True, False, False], list(map(len, start)))
     lowest, highest = np.where(bend, 0, _LOWEST), np.where(bend, 1, _HIGHEST)
 
     def moved(to: Floats) -> Fit | None:
@@ -107,9 +107,7 @@ def _prior(settings: Settings, priors: list[Rates], blocks: list[slice]) -> tupl
     """The mean and the precision of all the flat settings."""
     sizes = list(map(len, settings))
     mean = np.repeat([0, 0, ROUGHNESS, NOISE], sizes)
-    deviations = np.repeat(
-        [1, *(_DEVIATIONS[part] for part in ("bend", "roughness", "noise"))], sizes
-    )
+    deviations = np.repeat([1, _BEND_DEVIATION, _ROUGHNESS_DEVIATION, _NOISE_DEVIATION], sizes)
     precision = np.diag(deviations**-2.0)
     for prior, block in zip(priors, blocks, strict=True):
         mean[block], precision[block, block] = prior.means, prior.precision()

@@ -13,17 +13,16 @@ import numpy as np
 
 from kernsens._base.eigen import eigenpairs_of_rows
 from kernsens._base.types import Floats, Indices, Mask
-from kernsens.models.process.covariance import Sites
 from kernsens.models.process.likelihood import Fit, Likelihood, Settings
 from kernsens.models.process.observations import Kernel, Observations
 from kernsens.models.process.search import NOISE, ROUGHNESS, Found, Rates, search
 
 _FIRST_RUNS, _SECOND_RUNS = 100, 320  # on which a search comes near, before it takes on more
-_RUNS_PER_RATE = 128  # which are plenty
 _SPREADS = 1.0, 2.0, 5.0  # expected of the logarithms of the rates: all inputs matter, or few do
 _LOWEST_RATE, _LOWEST_NOISE = -3.0, -14.0  # from which a search can still raise them
 _GAIN_PER_WEIGHT = 1.5  # in −2 log L, that combinations fitted to the same runs gain by chance
-_SMOOTHER = 5.0  # in the logit of the roughness
+_MUCH_NOISE = 0.2  # of the output's variance
+_SMOOTHER, _FINER = 5.0, 2.0  # in the logit of the roughness, and in the rates' logarithms
 _MINOR = 0.02  # a share of the squared distance
 # On exact data the likelihood would shorten the lengths for the sake of digits that rounding then
 # takes, and the process would extrapolate badly. So a search sees this much noise.
@@ -37,6 +36,7 @@ _SLOPED_COMBINATIONS = 8
 
 class Effort(NamedTuple):
     runs: int  # the most that a search sees
+    runs_per_rate: int  # or so many, if that is less
     rank: int  # the most landmarks
     gain: float  # in −2 log L, at which a search stops
     turns: int  # how often the combinations may be found
@@ -69,10 +69,10 @@ class Tuned(NamedTuple):
 
     def cost_of_values(self) -> float:
         """−2 log of their density given any derivatives, and what fitting to them alone gains."""
-        fitted_to_values = (
-            0 if self.fit.sites.sloped else len(self.bent) * (1 + bool(self.combinations.size))
+        weights = len(self.bent) * (2 if self.combinations.size else 1)
+        return self.fit.cost_of_values() + (
+            0 if self.fit.sites.sloped else _GAIN_PER_WEIGHT * weights
         )
-        return self.fit.cost_of_values() + _GAIN_PER_WEIGHT * fitted_to_values
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,15 @@ class Tuner:
 
     def on_values(self, bending: Floats) -> Tuned:
         """`bending` is what each column would gain if it were bent, as by a logarithm."""
-        most = min(
-            len(self.known.values), self.effort.runs, _RUNS_PER_RATE * max(len(self.ratios), 2)
-        )
+        enough = min(self.effort.runs, self.effort.runs_per_rate * max(len(self.ratios), 2))
+        most = min(len(self.known.values), enough)
         sizes = [size for size in (_FIRST_RUNS, _SECOND_RUNS) if 1.5 * size < most] + [most]
         bendable, none = np.flatnonzero(bending.any(axis=0)), np.empty((len(self.rate_of), 0))
         found = self._first(self._likelihood(sizes[0], none, bendable, bending), len(sizes) == 1)
         if len(sizes) > 1:
             found = self._resumed(self._likelihood(sizes[1], none, bendable, bending), found)
+        else:
+            found = self._or_finer(found)
         bent = np.isin(np.arange(len(none)), bendable[found.fit.settings.bends > 0.5])
         known = self.known.take(slice(most))
         unbent = replace(self, known=known._replace(points=known.points + bending[:most] * bent))
@@ -128,17 +129,26 @@ class Tuner:
 
         if not (last and self.effort.turns and len(self.ratios) > 3):
             return expecting(_SPREADS[0])
-        best = min(map(expecting, _SPREADS), key=lambda found: found.surprise)
+        best = min(map(expecting, _SPREADS), key=_surprise)
         # A weak input may have been dropped before the strong ones were understood.
         again = expecting(_SPREADS[-1], rates=_revived(best.fit.settings.rates))
-        return min(best, again, key=lambda found: found.surprise)
+        return min(best, again, key=_surprise)
 
     def _resumed(self, likelihood: Likelihood, found: Found) -> Found:
         rates, bends, roughness, noises = found.fit.settings
         start = Settings(_revived(rates), bends, roughness, np.maximum(noises, _LOWEST_NOISE))
         # More runs may show that what looked rough is smooth, which no small step would find.
         smooth = start._replace(roughness=roughness - _SMOOTHER)
-        return self._search(likelihood, [start, smooth], found.priors, _ROUGH_GAIN)
+        return self._or_finer(self._search(likelihood, [start, smooth], found.priors, _ROUGH_GAIN))
+
+    def _or_finer(self, found: Found) -> Found:
+        """What looks like much noise may be fine detail, which only short lengths show."""
+        fit, priors = found.fit, [Rates.like(prior.means) for prior in found.priors]
+        if not self.effort.turns or fit.signal * np.exp(fit.settings.noises[0]) < _MUCH_NOISE:
+            return found
+        start = _start(fit.likelihood, priors)
+        start = start._replace(rates=start.rates + _FINER, noises=start.noises / 2)
+        return min(found, self._search(fit.likelihood, [start], priors, _ROUGH_GAIN), key=_surprise)
 
     def _turned(self, found: Found, combinations: Floats) -> tuple[Found, Floats]:
         """With combinations from the gradients of the fit so far, if they gain enough."""
@@ -147,13 +157,12 @@ class Tuner:
             slopes = found.fit.gradients()
             wanted = min(max(combinations.shape[1] + 1, 2), count - 1)
             new, ratios = _leading(slopes[:, :p] + slopes[:, p:] @ combinations.T, wanted)
+            # The inputs' own rates give way a little, and the combinations start at a like size.
             rates, _, roughness, noises = found.fit.settings
             size = np.log(np.exp(2 * rates).sum()) / 2
             rates = np.concatenate([rates[:count] - 0.5, size - 0.5 + 1.5 * ratios])
-            start, priors = (
-                Settings(rates, np.empty(0), roughness, noises),
-                [found.priors[0], Rates.like(ratios)],
-            )
+            start = Settings(rates, np.empty(0), roughness, noises)
+            priors = [found.priors[0], Rates.like(ratios)]
             tried = self._search(self._likelihood(n, new), [start], priors, self.effort.gain)
             if (gained := found.fit.cost - tried.fit.cost) < _GAIN_PER_WEIGHT * count:
                 break
@@ -176,10 +185,9 @@ class Tuner:
         slopes: tuple[Floats | None, int] = (None, 0),
     ) -> Likelihood:
         observed = self.known.take(slice(runs)).observed(*slopes)
-        points, tangents, sloped = observed.sites
-        dither = _DITHER * np.random.default_rng(0).standard_normal(len(observed.data))
-        extended = (np.hstack([vectors, vectors @ combinations]) for vectors in (points, tangents))
-        observed = observed._replace(sites=Sites(*extended, sloped), data=observed.data + dither)
+        sites = observed.sites.through(np.hstack([np.eye(len(combinations)), combinations]))
+        dither = _DITHER * np.random.default_rng(0).standard_normal(sites.size)
+        observed = observed._replace(sites=sites, data=observed.data + dither)
         rate_of = np.append(self.rate_of, len(self.ratios) + np.arange(combinations.shape[1]))
         if bendable is None or bending is None:
             return Likelihood(observed, rate_of, np.empty(0, np.intp), np.empty((runs, 0)))
@@ -188,14 +196,16 @@ class Tuner:
     def _search(
         self, likelihood: Likelihood, starts: list[Settings], priors: list[Rates], gain: float
     ) -> Found:
-        found = search(
-            likelihood,
-            starts,
-            priors,
-            gain * max(len(likelihood.observed.sites.points) / _FIRST_RUNS, 1),
-        )
+        gain *= max(
+            len(likelihood.observed.sites.points) / _FIRST_RUNS, 1
+        )  # the same share of error
+        found = search(likelihood, starts, priors, gain)
         self.report()
         return found
+
+
+def _surprise(found: Found) -> float:
+    return found.surprise
 
 
 def _start(likelihood: Likelihood, priors: list[Rates]) -> Settings:

@@ -13,7 +13,7 @@ from kernsens.kernels.columns import Kernels, single
 from kernsens.runs.failures import FailureRule, any_of
 from kernsens.runs.frames import require_same_order
 from kernsens.runs.rounding import without_rounding_noise
-from kernsens.runs.table import Table, as_table
+from kernsens.runs.table import Table, as_table, require_repeated_labels
 from kernsens.screening.inputs.targets import Weighting, condition_weights, recorded, weigh
 from kernsens.screening.inputs.variables import (
     GAUSSIAN,
@@ -23,7 +23,6 @@ from kernsens.screening.inputs.variables import (
 )
 
 FEWEST_RUNS = 4
-_MOST_LEVELS = 0.5  # per run; beyond that, labels hardly repeat and say nothing
 
 
 class Part(NamedTuple):
@@ -94,7 +93,7 @@ def open_study(
         inputs, observed = inputs.take(rows), observed.take(rows)
     lacking = {j: mask[rows] for j, mask in lacking.items()}
     for table in inputs, observed:
-        _require_repeated_labels(table)
+        require_repeated_labels(table)
     observed = without_rounding_noise(_blanked(observed, lacking))
     if not _varies(observed).any():
         raise _constant("the output", observed)
@@ -146,15 +145,6 @@ def _failed_runs(
     if len(lacking) == outputs.d:
         lost |= np.logical_and.reduce(list(lacking.values()))
     return lost, {j: mask for j, mask in lacking.items() if (mask & ~lost).any()}
-
-
-def _require_repeated_labels(table: Table) -> None:
-    for name, levels in zip(table.names, table.levels, strict=True):
-        if levels and len(levels) > max(_MOST_LEVELS * table.n, 10):
-            raise ValueError(
-                f"column {name!r} has {len(levels)} different labels in {table.n} runs, such "
-                f"as {levels[0]!r}: convert it if it holds numbers, and otherwise leave it out"
-            )
 
 
 def _blanked(outputs: Table, lacking: dict[int, Mask]) -> Table:

@@ -35,7 +35,7 @@ _COARSE_RIDGES = 1e-11, 1e-7, 1e-3
 _FOLDING_RISK = 2.0  # how much lower a squared error must be to justify a variant that may fold
 _WORTHWHILE_GAIN = -math.log(0.9)  # in the logarithm of the error, for another step to be tried
 _MOST_OCTAVES = 5
-_HOPELESS = 30.0  # times the rival's squared error, from which no length scale would catch up
+_POOR = 0.03  # a relative error above which the larger ridges are all tried
 
 
 class Aligned(base.Method):
@@ -54,8 +54,9 @@ class Aligned(base.Method):
             if monotone in (None, kind)
         ]
         alone = [Variant(r, kind, 0, risk) for r in _RIDGES for kind, risk in kinds]
-        together = [Variant(r, kinds[0][0], dim, _FOLDING_RISK) for r in _COARSE_RIDGES]
-        return together if joint else alone + together * (joint is None and dim > 1)
+        together = [Variant(r, kinds[0][0], dim, _FOLDING_RISK) for r in _COARSE_RIDGES[::2]]
+        wanted = together if joint else alone + together * (joint is None and dim > 1)
+        return sorted(wanted, key=lambda variant: variant.ridge)  # so that they share a factor
 
     def affordable(self, variants: list[Variant], features: int, request: Request) -> list[Variant]:
         return [v for v in variants if request.joint or (v.joint or 0) * features <= MOST_WEIGHTS]
@@ -80,32 +81,33 @@ class Aligned(base.Method):
                 results.append(Eigenpairs(values, oriented(vectors)))
         return results
 
-    def search(
-        self, best_of: BestOf, starts: list[Floats], variants: list[Variant], rival: float | None
+    def start(self, best_of: BestOf, scales: list[Floats], variants: list[Variant]) -> Trial:
+        return best_of(scales, [v for v in variants if v.ridge in _COARSE_RIDGES] or variants)
+
+    def improve(
+        self, best_of: BestOf, origin: Trial, starts: list[Floats], variants: list[Variant]
     ) -> Trial:
         """By whole octaves, since a fit is dear and the error changes slowly."""
-        alone = [variant for variant in variants if not variant.joint] or variants
-        if rival is None:
-            return best_of(starts, variants)
-        coarse = {variant.ridge for variant in alone} & {*_COARSE_RIDGES} or {alone[0].ridge}
-        origin = best_of(starts, [variant for variant in alone if variant.ridge in coarse])
-        trials, kind = {0.0: origin}, [v for v in alone if v.monotone == origin.variant.monotone]
+        kind = [v for v in variants if v._replace(ridge=0) == origin.variant._replace(ridge=0)]
+        trials = {0.0: origin}
+
+        def near() -> list[Variant]:
+            """The best ridge so far, and its neighbours."""
+            ridge = lowest(trials.values()).variant.ridge
+            return [variant for variant in kind if 1e-3 < variant.ridge / ridge < 1e3]
 
         def cost(octaves: float) -> float:
             if octaves not in trials:
-                ridge = lowest(trials.values()).variant.ridge  # it and its neighbours in _RIDGES
-                near = [variant for variant in kind if 1e-3 < variant.ridge / ridge < 1e3]
-                trials[octaves] = best_of([origin.lengthscale * 2**octaves], near)
+                trials[octaves] = best_of([origin.lengthscale * 2**octaves], near())
             return math.log(trials[octaves].score) if trials[octaves].score else -math.inf
 
-        for step in (1, -1):
-            if lowest(trials.values()) is origin and origin.score < _HOPELESS * rival:
-                descend(cost, 0, step, _WORTHWHILE_GAIN, _MOST_OCTAVES)
-        best = lowest(trials.values())
-        others = [v for v in kind if v.ridge > best.variant.ridge and v.ridge not in coarse]
-        return lowest(
-            [best, best_of([best.lengthscale], others + [v for v in variants if v not in alone])]
-        )
+        either = best_of([origin.lengthscale * 2, origin.lengthscale / 2], near())
+        step = 1.0 if either.lengthscale[0] > origin.lengthscale[0] else -1.0
+        trials[step] = either
+        descend(cost, 0, step, _WORTHWHILE_GAIN, _MOST_OCTAVES)
+        if (best := lowest(trials.values())).score < _POOR**2:
+            return best
+        return lowest([best, best_of([best.lengthscale], self.firmer(best.variant, variants))])
 
 
 def _extended(problem: Problem, variant: Variant, pairs: Eigenpairs, dim: int) -> Eigenpairs:

@@ -78,14 +78,13 @@ class Method(ABC):
         """Those to fall back on, if a fit with that one goes astray."""
         return []
 
-    def search(
-        self, best_of: BestOf, starts: list[Floats], variants: list[Variant], rival: float | None
-    ) -> Trial:
-        """The best multiple of one of `starts`: by half octaves, so as to miss no narrow dip.
+    def start(self, best_of: BestOf, scales: list[Floats], variants: list[Variant]) -> Trial:
+        """A first look at some length scales, by which sets of features are compared."""
+        return best_of(scales, variants)
 
-        `rival` is the score to beat, or None if the length scales must stay as they are.
-        """
-        if rival is None:
-            return best_of(starts, variants)
+    def improve(
+        self, best_of: BestOf, origin: Trial, starts: list[Floats], variants: list[Variant]
+    ) -> Trial:
+        """The best multiple of one of `starts`: by half octaves, so as to miss no narrow dip."""
         best = best_of([start * 2 ** (k / 2) for start in starts for k in range(-5, 5)], variants)
         return lowest([best, best_of([best.lengthscale * 2**k for k in (-0.25, 0.25)], variants)])

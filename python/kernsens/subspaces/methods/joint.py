@@ -2,7 +2,7 @@
 
 It minimises Σ ‖∇f − Π∇f‖², where Π projects on the coordinates' gradients at each run. With the
 projection's coefficients c held, that is least squares in the coordinates' weights. Eliminating c
-instead, as Kaufman's variable projection does, gives Gauss–Newton steps that converge quadratically.
+instead (Kaufman's variable projection) gives Gauss–Newton steps, of which a few are enough.
 """
 
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from kernsens._base.types import Floats
 from kernsens._core import Quantity
 from kernsens.subspaces.methods.base import Problem
 
-MOST_WEIGHTS = 1200  # features times coordinates; a step costs the square of that for each run
+MOST_WEIGHTS = 800  # features times coordinates; a step costs the square of that for each run
 
 _MOST_RUNS = 2000
 _MOST_STEPS = 30

@@ -17,10 +17,11 @@ DATA = Path(__file__).parents[1] / "data"
 X = piston.sample(80, 0)
 y, G = piston(X), piston.gradient(X)
 MODELS = {
+    "emulator": lambda: ks.emulate(X[:30], y[:30], G[:30]),
     "linear": lambda: ks.active_subspace(pd.DataFrame(X, columns=piston.names), y, G, bootstrap=5),
     "gradients alone": lambda: ks.active_subspace(gradients=G),
     "log laws": lambda: ks.active_subspace(X, y[:, None], marginals="log-normal"),
-    "aligned": lambda: ks.nonlinear_active_subspace(X, y, G, n_features=40, dim=2),
+    "aligned": lambda: ks.nonlinear_active_subspace(X, y, G, n_features=20, dim=2),
     "pinv": lambda: ks.nonlinear_active_subspace(
         X, y, G, method="pinv", features=ks.FourierFeatures.sample(7, 200, rng=0)
     ),
@@ -36,7 +37,8 @@ def test_round_trip_gives_the_same_bits(name, tmp_path):
     for twin in ks.load(tmp_path / "model"), pickled:
         assert type(twin) is type(model)
         assert twin.to_dict() == model.to_dict()
-        assert np.array_equal(twin.transform(X), model.transform(X))
+        if name != "emulator":
+            assert np.array_equal(twin.transform(X), model.transform(X))
         if model.output_names:
             assert np.array_equal(
                 twin.predict(X, return_std=True), model.predict(X, return_std=True)
@@ -44,23 +46,37 @@ def test_round_trip_gives_the_same_bits(name, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("kind", ["linear", "nonlinear"])
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [(1, "linear"), (1, "nonlinear"), (2, "emulator"), (2, "linear"), (2, "nonlinear")],
+)
 def test_files_of_every_format_open(version, kind):
     model = ks.load(DATA / f"version{version}_{kind}.npz")
-    points = pd.read_csv(DATA / "version1_predictions.csv")
+    points = pd.read_csv(DATA / f"version{version}_predictions.csv")
     assert_close(
         model.predict(points, return_std=True), points[[f"{kind}_mean", f"{kind}_std"]].T, 1e-8
     )
-    assert model.names == piston.names
+    assert model.names[:7] == piston.names
 
 
 @pytest.mark.parametrize("kind", ["linear", "nonlinear"])
 def test_format_1_opens_whole(kind, tmp_path):
     ks.load(DATA / f"version1_{kind}.npz").save(tmp_path / "new.npz", runs=True)
     old, new = dict(np.load(DATA / f"version1_{kind}.npz")), dict(np.load(tmp_path / "new.npz"))
-    old["response.flat"], old["format_version"] = old.pop("training.flat"), 2
-    assert [name for name in old if not np.array_equal(old[name], new[name])] == []
+    moved = {
+        "training.flat": "flat",
+        "validation.error": "errors.overall",
+        "validation.linear_error": "linear_cv_error",
+    }
+    # The rest says how to predict, which the test above holds.
+    kept = [
+        key
+        for key in old
+        if key in moved or not key.startswith(("surface", "validation", "format"))
+    ]
+    assert [key for key in kept if not np.array_equal(old[key], new[moved.get(key, key)])] == []
+    assert "training.y" in kept
+    assert ks.load(tmp_path / "new.npz").plot(Figure().add_subplot()).has_data()
 
 
 @pytest.mark.parametrize(
