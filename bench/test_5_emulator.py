@@ -53,6 +53,6 @@ def test_predictions(race, with_std):
     theirs = GaussianProcessRegressor(RBF(3 * X.std(axis=0)), optimizer=None).fit(X, piston(X))
     race.faster(
         f"`Emulator.predict`{' with deviations' * with_std}, 300 runs, 10⁵ points",
-        lambda: ours.predict(new, with_std), 
+        lambda: ours.predict(new, with_std),
         "scikit-learn", lambda: theirs.predict(new, with_std), 2,
     )  # fmt: skip

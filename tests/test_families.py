@@ -22,7 +22,8 @@ def test_the_runs_of_a_saltelli_block_are_one_family():
     assert groups(families(x)) == np.arange(50).reshape(10, 5).tolist()
 
 
-def test_independent_runs_and_a_grid_have_no_relatives():
+def test_independent_runs_a_grid_and_sweeps_have_no_relatives():
     grid = np.array(list(product(range(4), repeat=3)), float)
-    for x in rng.random((64, 3)), grid, np.column_stack([rng.random(64), np.ones((64, 3))]):
+    sweeps = np.where(np.eye(8).repeat(8, axis=0), rng.random((64, 8)), 0.5)
+    for x in rng.random((64, 3)), grid, sweeps, np.column_stack([rng.random(64), np.ones((64, 3))]):
         assert len(set(families(x))) == 64

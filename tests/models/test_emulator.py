@@ -67,6 +67,12 @@ def test_it_finds_which_inputs_want_a_logarithm(with_gradients, sampled_by_decad
     assert (deviation[1:] > 100 * deviation[0]).all()
 
 
+def test_a_slight_curve_does_not_earn_a_logarithm_that_fails_near_zero():
+    lower, upper = borehole.bounds
+    unit = cube(lambda u: borehole(lower + u[:8].T * (upper - lower)), 10, 0, 1)
+    assert max(error(emulated(unit, 128, seed=seed), unit) for seed in (1, 3, 5, 7)) < 0.005
+
+
 def test_fine_detail_that_a_sample_would_take_for_noise():
     ripples = cube(lambda x: np.sin(14 * x[0]) * np.cos(12 * x[1]) + x[0], 2)
     assert error(emulated(ripples, 1200), ripples) < 0.01

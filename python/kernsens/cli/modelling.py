@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from typing import TypeVar
 
 from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import without_unit
@@ -13,10 +12,10 @@ from kernsens.loading import AnyModel
 from kernsens.models.emulator import Emulator
 from kernsens.subspaces.projection import continuous_inputs
 
-M = TypeVar("M", bound=AnyModel)
 
-
-def fitted(function: Callable[..., M], options: Namespace, always_y: bool) -> tuple[M, list[str]]:
+def fitted(
+    function: Callable[..., AnyModel], options: Namespace, always_y: bool
+) -> tuple[AnyModel, list[str]]:
     """The model, and the notes that were given on the way."""
     check_destinations(options, [*options.files, options.bounds])
     if options.save_runs and not options.save:

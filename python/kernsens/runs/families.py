@@ -8,6 +8,7 @@ from kernsens._base.types import Floats, Indices
 
 _FEWEST_FAMILIES = 5
 _FEWEST_COLUMNS = 3  # with fewer, a single shared value would make two runs relatives
+_AT_THE_BASE = 0.6  # the share of values above which runs vary one input at a time
 _LARGEST_SHARE = 0.3  # of the runs in one family; more means a grid, in which all are linked
 
 
@@ -20,11 +21,12 @@ def families(x: Floats) -> Indices:
     """The same, but rows also go together if they differ in one column only.
 
     That joins the seeds of a point, the policies of a scenario, and the runs of one Saltelli or
-    Morris block. Where it would join nearly everything, only replicates count.
+    Morris block. Only replicates count where it would join nearly everything, as on a grid, or
+    where all runs vary one base point, so that no family could stand in for another.
     """
-    hashes = _hashes(x[:, np.ptp(x, axis=0) > 0])
+    hashes = _hashes(x := x[:, np.ptp(x, axis=0) > 0])
     whole, n = hashes.sum(axis=1, dtype=np.uint64), len(x)
-    if hashes.shape[1] >= _FEWEST_COLUMNS:
+    if x.shape[1] >= _FEWEST_COLUMNS and np.mean(x == np.median(x, axis=0)) < _AT_THE_BASE:
         others = whole - hashes.T
         order = np.argsort(others, axis=1)
         linked = np.diff(np.take_along_axis(others, order, axis=1)) == 0

@@ -90,7 +90,7 @@ class Screening(Result):
 
 
 def _span(counts: ArrayLike) -> str:
-    low, high = np.min(counts), np.max(counts)
+    low, high = np.asarray(counts).min(), np.asarray(counts).max()
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 

@@ -1,7 +1,6 @@
 """kernsens reduce."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,9 +17,9 @@ _LEADING_SHARE = 0.9  # of the activity scores, which the inputs named in a conc
 
 
 def run(options: Namespace) -> None:
-    function: Callable[..., ks.ActiveSubspace | ks.NonlinearSubspace]
     function = ks.nonlinear_active_subspace if options.nonlinear else ks.active_subspace
     model, notes = fitted(partial(function, **_settings(options)), options, always_y=False)
+    assert not isinstance(model, ks.Emulator)
     deliver(_findings(model), options, notes)
 
 

@@ -150,7 +150,7 @@ class Column:
             number(level, "."): code for code, level in enumerate(levels) if isinstance(level, str)
         }
         if len(written) == len(levels):  # or else labels such as 1 and 01 differ only as text
-            known |= written
+            known.update(written.items())
         codes = []
         for row, (text, value) in enumerate(zip(self.texts, self.numbers, strict=True)):
             codes.append(

@@ -85,7 +85,8 @@ def _plan(
     tuner = Tuner(standard.select(kept), rate_of, ratios, effort, report)
     if len(directions := _directions(tuner.known, kept < columns.numbers)):
         return _Plan(scaling, kept, directions, tuner.on_gradients(directions))
-    tuned = tuner.on_values((other.standardised(some).points - standard.points)[:, kept])
+    bending = (other.standardised(some).points - standard.points)[:, kept]
+    tuned = tuner.on_values(bending * (np.bincount(rate_of) == 1)[rate_of])
     return _Plan(scaling.mixed(other, kept[tuned.bent]), kept, directions, tuned)
 
 

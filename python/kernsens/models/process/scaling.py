@@ -11,6 +11,7 @@ from kernsens.models.process.observations import Observations
 
 _LOGARITHM_RATIO = 1.5  # between the ends of an input, below which its logarithm is nearly a line
 _FLOOR = 1 / 3  # of the least value, down to which the logarithm holds
+_LOW_END, _EVEN_DROP = 0.1, 4.0  # a quantile, and its ratio to the least value
 _CLEARLY_LESS_SKEW = 0.5
 _JUDGED_RUNS = 4096
 
@@ -54,7 +55,10 @@ def scalings(known: Observations, numbers: int, logarithms: bool) -> tuple[Scali
     low, high = x.min(axis=0), x.max(axis=0)
     more_than_two_values = ((some.points > low) & (some.points < high)).any(axis=0)
     eligible = (low > 0) & (high > _LOGARITHM_RATIO * low) & more_than_two_values
-    logged = Scaling.of(x, np.where(eligible, _FLOOR * low, 0), numbers)
+    # Runs that thin out evenly towards zero say that new points may come far closer to it.
+    nears_zero = np.quantile(some.points, _LOW_END, axis=0) > _EVEN_DROP * low
+    floors = np.where(nears_zero, low, _FLOOR * low)
+    logged = Scaling.of(x, np.where(eligible, floors, 0), numbers)
     both = plain.standardised(some), logged.standardised(some)
     if known.gradients is None:
         skews = [np.abs(np.mean(np.square(z.points) * z.points, axis=0)) for z in both]

@@ -10,7 +10,8 @@ from kernsens.models.process.likelihood import Fit, Likelihood, Settings
 ROUGHNESS, NOISE = -1.0, -8.0  # the prior means, and where a search starts
 
 _SIZE = -0.3  # the prior mean of the rates' combined length, as a logarithm
-_SIZE_DEVIATION, _BEND_DEVIATION, _ROUGHNESS_DEVIATION, _NOISE_DEVIATION = 4.0, 1.0, 6.0, 10.0
+_SIZE_DEVIATION, _ROUGHNESS_DEVIATION, _NOISE_DEVIATION = 4.0, 6.0, 10.0
+_BEND_COST = 40.0  # in −2 log L, per mean square of the bending: a violent one can fit outliers
 _SPREAD_WEIGHT = 2.0  # how many rates a prior spread counts for
 _LOWEST, _HIGHEST = -32.0, 8.0
 _MOST_STEPS, _LONGEST_STEP = 25, 2.5
@@ -62,7 +63,7 @@ def search(
     start = fit.settings
     x, ends = start.flat(), np.cumsum([len(prior.means) for prior in priors]).tolist()
     blocks = [slice(*pair) for pair in zip([0, *ends], ends, strict=False)]
-    mean, precision = _prior(start, priors, blocks)
+    mean, precision = _prior(likelihood, start, priors, blocks)
     bend = np.repeat([False, True, False, False], list(map(len, start)))
     lowest, highest = np.where(bend, 0, _LOWEST), np.where(bend, 1, _HIGHEST)
 
@@ -103,12 +104,14 @@ def search(
     return Found(fit, priors, total(fit) - float(narrowing))
 
 
-def _prior(settings: Settings, priors: list[Rates], blocks: list[slice]) -> tuple[Floats, Floats]:
+def _prior(
+    likelihood: Likelihood, settings: Settings, priors: list[Rates], blocks: list[slice]
+) -> tuple[Floats, Floats]:
     """The mean and the precision of all the flat settings."""
-    sizes = list(map(len, settings))
+    sizes, bends = list(map(len, settings)), np.square(likelihood.bending).mean(axis=0)
     mean = np.repeat([0, 0, ROUGHNESS, NOISE], sizes)
-    deviations = np.repeat([1, _BEND_DEVIATION, _ROUGHNESS_DEVIATION, _NOISE_DEVIATION], sizes)
-    precision = np.diag(deviations**-2.0)
+    precisions = np.repeat([1, 1, _ROUGHNESS_DEVIATION**-2, _NOISE_DEVIATION**-2], sizes)
+    precision = np.diag(settings.like(precisions)._replace(bends=1 + _BEND_COST * bends).flat())
     for prior, block in zip(priors, blocks, strict=True):
         mean[block], precision[block, block] = prior.means, prior.precision()
     return mean, precision

@@ -20,7 +20,8 @@ from kernsens.models.process.search import NOISE, ROUGHNESS, Found, Rates, searc
 _FIRST_RUNS, _SECOND_RUNS = 100, 320  # on which a search comes near, before it takes on more
 _SPREADS = 1.0, 2.0, 5.0  # expected of the logarithms of the rates: all inputs matter, or few do
 _LOWEST_RATE, _LOWEST_NOISE = -3.0, -14.0  # from which a search can still raise them
-_GAIN_PER_WEIGHT = 1.5  # in −2 log L, that combinations fitted to the same runs gain by chance
+_GAIN_PER_WEIGHT = 2.0  # in −2 log L, that combinations fitted to the same runs gain by chance
+_ROUNDING_UP = (0.04, 0.12), (0.5, 0.9)  # bends of such mean squares, from so far
 _MUCH_NOISE = 0.2  # of the output's variance
 _SMOOTHER, _FINER = 5.0, 2.0  # in the logit of the roughness, and in the rates' logarithms
 _MINOR = 0.02  # a share of the squared distance
@@ -94,13 +95,12 @@ class Tuner:
             found = self._resumed(self._likelihood(sizes[1], none, bendable, bending), found)
         else:
             found = self._or_finer(found)
-        bent = np.isin(np.arange(len(none)), bendable[found.fit.settings.bends > 0.5])
-        known = self.known.take(slice(most))
-        unbent = replace(self, known=known._replace(points=known.points + bending[:most] * bent))
-        found, combinations = unbent._turned(found, none)
+        bent = np.isin(np.arange(len(none)), bendable[_whole_bends(found.fit)])
+        tuner = replace(self, known=self.known._replace(points=self.known.points + bending * bent))
+        found, combinations = tuner._turned(found, none)
         if len(sizes) > 2:
-            found = unbent._resumed(unbent._likelihood(most, combinations), found)
-            found, combinations = unbent._turned(found, combinations)
+            found = tuner._resumed(tuner._likelihood(most, combinations), found)
+            found, combinations = tuner._turned(found, combinations)
         return Tuned(_smooth_if_as_good(found.fit), combinations, bent)
 
     def on_gradients(self, directions: Floats) -> Tuned:
@@ -212,6 +212,12 @@ def _start(likelihood: Likelihood, priors: list[Rates]) -> Settings:
     rates = np.concatenate([prior.means for prior in priors]) - np.log(len(priors)) / 2
     noises = np.full(len(likelihood.noise_shares), NOISE)
     return Settings(rates, np.zeros(len(likelihood.bendable)), np.array([ROUGHNESS]), noises)
+
+
+def _whole_bends(fit: Fit) -> Mask:
+    """Half of a mild bend rounds up. All of a violent one would harm where half of it helps."""
+    sizes = np.square(fit.likelihood.bending).mean(axis=0)
+    return np.asarray(fit.settings.bends > np.interp(sizes, *_ROUNDING_UP))
 
 
 def _revived(rates: Floats) -> Floats:

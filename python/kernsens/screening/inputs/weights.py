@@ -71,7 +71,7 @@ def _default_weight(inputs: Variables, relative: tuple[float, ...]) -> float:
     laws = tuple(law if law is None else Law.RANK for law in inputs.laws)
     probe = replace(inputs, table=table, laws=laws, anova_weights=relative).separately()
     samples = (read_columns(probe.select(batch)) for batch in probe.batches())
-    noise = sum(s.weight**2 * s.moments.norm.sum() for s in samples)
+    noise = float(sum(s.weight**2 * s.moments.norm.sum() for s in samples))
     noise /= len(rows) ** 2
     if noise * weight**2 <= _MOST_NOISE:
         return weight
