@@ -73,6 +73,13 @@ def test_a_slight_curve_does_not_earn_a_logarithm_that_fails_near_zero():
     assert max(error(emulated(unit, 128, seed=seed), unit) for seed in (1, 3, 5, 7)) < 0.005
 
 
+def test_gradients_that_hardly_favour_a_logarithm_do_not_earn_it():
+    X = np.random.default_rng(0).random((30, 2))
+    G = np.column_stack([1.5 - X[:, 0], 1 / X[:, 1]])
+    model = ks.emulate(X, 1.5 * X[:, 0] - X[:, 0] ** 2 / 2 + np.log(X[:, 1]), G)
+    assert model.logarithmic.tolist() == [[False, True]]
+
+
 def test_fine_detail_that_a_sample_would_take_for_noise():
     ripples = cube(lambda x: np.sin(14 * x[0]) * np.cos(12 * x[1]) + x[0], 2)
     assert error(emulated(ripples, 1200), ripples) < 0.01

@@ -11,7 +11,7 @@ from kernsens.models.process.conditioning import condition
 from kernsens.models.process.covariance import Sites, covariance, variances
 from kernsens.models.process.fitted import GaussianProcess
 from kernsens.models.process.likelihood import Likelihood, Settings
-from kernsens.models.process.observations import Kernel, Noise, Observations
+from kernsens.models.process.observations import Hyperparameters, Noise, Observations
 from plain import assert_close
 
 pytestmark = pytest.mark.loops
@@ -117,8 +117,8 @@ def test_the_posterior(n, sloped, rank, tolerance):
         observations(n, sloped, weighted=True),
         np.array([[0.5, 0.1], [0.2, 0.4], [0.3, 0.5]]),
     )
-    kernel, directions = Kernel(metric, 0.1, NOISES), np.eye(3)[: 3 * sloped]
-    posterior = condition(known, directions, kernel, rank, SERIAL)
+    chosen, directions = Hyperparameters(metric, 0.1, NOISES), np.eye(3)[: 3 * sloped]
+    posterior = condition(known, directions, chosen, rank, SERIAL)
     process = GaussianProcess(
         np.zeros(3),
         np.zeros(3),
@@ -131,7 +131,7 @@ def test_the_posterior(n, sloped, rank, tolerance):
     )
     observed, new = known.observed(directions, n), np.random.default_rng(0).uniform(-1, 1, (50, 3))
     sites = observed.sites.through(metric)
-    K = plain_covariance(sites, sites, 0.1) + np.diag(kernel.noise(observed))
+    K = plain_covariance(sites, sites, 0.1) + np.diag(chosen.noise(observed))
     cross = plain_covariance(Sites(new, np.eye(3), 50).through(metric), sites, 0.1)
     expected = cross @ np.linalg.solve(K, observed.data)
     assert_close(process.mean(new), expected[:50], 10 * tolerance if sloped else tolerance)

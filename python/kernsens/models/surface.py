@@ -14,9 +14,9 @@ from kernsens._base.validate import require_memory
 from kernsens.models.format import Entries
 from kernsens.models.inputs.scaled import spreads
 from kernsens.models.process.fitted import GaussianProcess
-from kernsens.models.process.fitting import FIT_SECONDS, Choice, Columns, fit
+from kernsens.models.process.fitting import FIT_SECONDS, ColumnRoles, Summary, fit
 from kernsens.models.process.observations import Observations
-from kernsens.models.process.tuning import Effort
+from kernsens.models.process.tuning import Budget
 from kernsens.runs.table import indicators
 
 FEWEST_RUNS = 3
@@ -96,7 +96,7 @@ class Surface:
 
 
 def fit_surface(
-    examples: Examples, effort: Effort, scheduler: Scheduler = SERIAL
+    examples: Examples, budget: Budget, scheduler: Scheduler = SERIAL
 ) -> tuple[Surface, Choices]:
     columns, counts, y, weights, gradients, strengths = examples
     numeric, level, spread = counts == 0, y[0] + (y - y[0]).mean(axis=0), spreads(y)
@@ -108,13 +108,13 @@ def fit_surface(
         np.arange(len(counts)), np.append(np.ones(numeric.sum(), int), counts[~numeric])
     )
 
-    def task(i: int) -> tuple[Observations, Columns, Effort]:
+    def task(i: int) -> tuple[Observations, ColumnRoles, Budget]:
         slopes = None
         if gradients is not None:
             slopes = ((units * mixing[:, i]) @ gradients)[:, numeric]
             slopes = np.pad(slopes, ((0, 0), (0, int(counts.sum()))))
         known = Observations.of(x, latent[:, i], weights, slopes)
-        return known, Columns(int(numeric.sum()), input_of, strengths), effort
+        return known, ColumnRoles(int(numeric.sum()), input_of, strengths), budget
 
     if (count := len(unmixing)) == 1:
         with scheduler.steps("Tuning", _SEARCHES) as report:
@@ -151,7 +151,9 @@ def _components(y: Floats) -> tuple[Floats, Floats]:
     return np.eye(y.shape[1]), np.eye(y.shape[1])
 
 
-def _choices(surface: Surface, main: list[tuple[GaussianProcess, Choice]], sloped: bool) -> Choices:
+def _choices(
+    surface: Surface, main: list[tuple[GaussianProcess, Summary]], sloped: bool
+) -> Choices:
     numeric = surface.level_counts == 0
     logarithmic = np.zeros((len(main), len(numeric)), bool)
     logarithmic[:, numeric] = [process.floors[: numeric.sum()] > 0 for process, _ in main]

@@ -13,15 +13,14 @@ from kernsens.models.reach import Reach
 from kernsens.runs.families import families
 from kernsens.runs.table import Table
 
-FEWEST_POINTS = 5
-
+_FEWEST_FAMILIES = 5
 _MOST_RUNS, _MOST_GRADIENT_VALUES = 2**14, 2**24  # a larger study is validated on a sample
 _FOLDS = 10  # with fewer, the error of a model from so many fewer runs would be misleadingly high
 _ENOUGH_HELD_OUT = 400  # runs, after which the other folds are skipped
 _FIT_SECONDS = 0.01  # at least
 _NORMAL_95 = 1.96
 _FLOOR, _ROUNDING = 2.0, 1e-16  # times the median and the greatest squared error
-_UNSTEADY_RUNS = 50
+_UNSTEADY_RUNS = 50  # up to which the quantile and the mean square count alike
 
 
 class Predicts(Protocol):
@@ -89,10 +88,14 @@ class Folds(NamedTuple):
         return cls(family, [np.flatnonzero(fold == number) for number in range(needed)])
 
     @property
+    def too_few(self) -> bool:
+        return bool(self.family.max() + 1 < _FEWEST_FAMILIES)
+
+    @property
     def rows(self) -> Indices:
         return np.concatenate(self.held_out)
 
-    def tasks(self, runs: ScaledRuns) -> list[tuple[ScaledRuns, ScaledRuns]]:
+    def splits(self, runs: ScaledRuns) -> list[tuple[ScaledRuns, ScaledRuns]]:
         """The training runs and the held-out ones."""
         every = np.arange(runs.n)
         return [(runs.take(np.delete(every, rows)), runs.take(rows)) for rows in self.held_out]
@@ -112,14 +115,10 @@ def validate(
     enough: int = _ENOUGH_HELD_OUT,
 ) -> Validation | None:
     """None if the runs are too few."""
-    if (
-        runs is None
-        or (folds := Folds.of(runs, seed, enough=enough)).family.max() + 1 < FEWEST_POINTS
-    ):
+    if runs is None or (folds := Folds.of(runs, seed, enough=enough)).too_few:
         return None
-    tasks = [
-        (refit, *task, rows) for task, rows in zip(folds.tasks(runs), folds.held_out, strict=True)
-    ]
+    splits = zip(folds.splits(runs), folds.held_out, strict=True)
+    tasks = [(refit, *split, rows) for split, rows in splits]
     seconds, count = _FIT_SECONDS * len(tasks), len(tasks)
     parts = scheduler.map(
         _predict, tasks, count=count, seconds=seconds, label="Validation", blas=True
@@ -153,9 +152,8 @@ def relative_errors(runs: ScaledRuns, predicted: Floats, family: Indices) -> Err
 
     unit = np.abs(runs.in_metric(sizes[:, None])).max() or 1.0  # so that no square overflows
     missed, spread = by_family(y - predicted), by_family((y - shares @ y) * (sizes > 0))
-    missed, spread = np.divide(
-        [missed, spread], np.where(spread.any(axis=0), spread.sum(axis=0), np.nan)
-    )
+    total = np.where(spread.any(axis=0), spread.sum(axis=0), np.nan)
+    missed, spread = missed / total, spread / total
     ratio = missed.sum(axis=0)
     errors = np.sqrt(ratio)
     stderrs = np.linalg.norm(missed - ratio * spread, axis=0) / np.maximum(2 * errors, 1e-300)

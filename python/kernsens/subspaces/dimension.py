@@ -1,7 +1,6 @@
 """Chooses the number of active variables by cross-validation."""
 
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from kernsens._base.schedule import Effort, Scheduler
 from kernsens._base.types import Floats, Indices
 from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows, spreads
 from kernsens.models.process.fitting import QUICK
-from kernsens.models.validation import FEWEST_POINTS, Folds
+from kernsens.models.validation import Folds
 from kernsens.subspaces.covariance import spectrum
 from kernsens.subspaces.gradients import GradientMethod
 from kernsens.subspaces.projection import Projection
@@ -60,19 +59,16 @@ def dimension_errors(
     """Each fold finds its own directions. None if the runs are too few."""
     rows = sampled_rows(runs.n, max(_SAMPLED_RUNS, 2 * estimator.fewest_runs(runs.domain.d)))
     folds = Folds.of(runs := runs.take(rows), seed, _FOLDS, _ENOUGH_HELD_OUT)
-    if folds.family.max() + 1 < FEWEST_POINTS:
+    if folds.too_few:
         return None
-    splits, count = folds.tasks(runs), len(folds.held_out)
+    splits, count = folds.splits(runs), len(folds.held_out)
     effort: Effort = {"label": "Dimension", "seconds": _FIT_SECONDS * count, "blas": True}
-    spectra = scheduler.map(
-        spectrum, [(split[0], estimator) for split in splits], count=count, **effort
-    )
+    trainings = [(training, estimator) for training, _ in splits]
+    spectra = scheduler.map(spectrum, trainings, count=count, **effort)
     rank = max(min((values > _NO_DIRECTION * values[0]).sum() for values, _ in spectra), 1)
-    sizes = [k for k in _SIZES if 1.2 * k < rank or k < min(rank, 8)] + [int(rank)]
-    tasks = [
-        (*split, pairs, k)
-        for k, (split, pairs) in product(sizes, zip(splits, spectra, strict=True))
-    ]
+    sizes = [k for k in _SIZES if k < rank] + [int(rank)]
+    fitted = [(*split, pairs) for split, pairs in zip(splits, spectra, strict=True)]
+    tasks = [(*fold, size) for size in sizes for fold in fitted]
     parts = scheduler.map(_squares, tasks, count=len(tasks), **effort)
     return DimensionErrors(sizes, rows[folds.rows], np.concatenate(parts).reshape(len(sizes), -1))
 

@@ -151,12 +151,11 @@ def active_subspace(
 
 
 def default_error(
-    runs: ScaledRuns, estimator: GradientMethod, seed: int, scheduler: Scheduler
+    runs: ScaledRuns | None, estimator: GradientMethod, seed: int, scheduler: Scheduler
 ) -> float | None:
     """The `cv_error` of the linear subspace of these runs, with its default `dim`."""
-    fitter = _Fitter(
-        estimator, None, dimension_errors(runs, estimator, seed, scheduler) or _DimRule.ENERGY
-    )
+    errors = runs and dimension_errors(runs, estimator, seed, scheduler)
+    fitter = _Fitter(estimator, None, errors or _DimRule.ENERGY)
     validation = validate(runs, fitter.refit, seed, scheduler)
     return validation and validation.errors.overall
 

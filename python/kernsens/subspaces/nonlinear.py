@@ -1,6 +1,5 @@
 """Active subspaces on random Fourier features."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -31,12 +30,14 @@ from kernsens.subspaces.methods.base import Request
 from kernsens.subspaces.projection import Projection, continuous_inputs
 from kernsens.subspaces.response import Response
 from kernsens.subspaces.results import NonlinearSubspace, subspace_fields
+from kernsens.subspaces.scoring import unexplained_gradients
 from kernsens.subspaces.structures import Dense
-from kernsens.subspaces.tuning import FEWEST_RUNS, Choice, Tuned, Tuner, unexplained_gradients
+from kernsens.subspaces.tuning import FEWEST_RUNS, Candidate, Tuned, Tuner
 
 _MOST_SEARCHED = 8  # coordinates, for dim="cv"
 _ENOUGH_HELD_OUT = 150  # fewer than for other models, since each fold is tuned anew
 _SCORED_RUNS = 2048
+_SWITCH = None, True, False
 
 
 @other_parameters_from(active_subspace, FourierFeatures.sample)
@@ -109,10 +110,8 @@ def nonlinear_active_subspace(
     scheduler, regressor = Scheduler(workers, progress), checked_regressor(regressor)
     finder = METHODS[choice("method", method, METHODS)]
     estimator = GRADIENT_METHODS[choice("gradient_method", gradient_method, GRADIENT_METHODS)]
-    switches = (
-        choice(*named, (None, True, False)) for named in [("monotone", monotone), ("joint", joint)]
-    )
-    request, seed = Request(_as_ridge(ridge), *switches), seed_from(rng)
+    monotone, joint = choice("monotone", monotone, _SWITCH), choice("joint", joint, _SWITCH)
+    request, seed = Request(_as_ridge(ridge), monotone, joint), seed_from(rng)
     if X is None:
         raise ValueError("a nonlinear subspace needs X, where its features are evaluated")
     failures = FailureRule.of(drop_missing, failure_codes)
@@ -131,21 +130,28 @@ def nonlinear_active_subspace(
         raise ValueError("give features or a lengthscale, not both: the features fix it")
     else:
         unscaled, scales, structured = features, np.ones(d), False
-    require_memory(
-        f"{len(unscaled.bias):,} features", 8 * len(unscaled.bias) ** 2 * finder.matrices
+    count, (most, exactly) = (
+        len(unscaled.bias),
+        _as_dim(dim, runs, finder.most_coordinates(unscaled)),
     )
-    tuner = Tuner(finder, estimator, Dense(unscaled), scales, structured, request, seed)
-    fitter = _Fitter(tuner, *_as_dim(dim, runs, finder.most_coordinates(unscaled)), regressor)
-    if runs.n < FEWEST_RUNS and tuner.has_choices(fitter.most, fitter.exact):
+    require_memory(f"{count:,} features", 8 * count**2 * finder.matrices)
+    tuner = Tuner(
+        finder, estimator, Dense(unscaled), scales, structured, request, most, exactly, seed
+    )
+    if runs.n < FEWEST_RUNS and tuner.has_choices:
         raise ValueError(f"tuning needs at least {FEWEST_RUNS} runs, and there are {runs.n}")
 
     estimator.require_enough(runs)
     complete = estimator.complete(runs)
     require_gradient_signal(complete, complete.activity().sum())
     check_against_outputs(runs)
-    chosen, pairs, response = fitter.fit(runs, complete, scheduler)
-    variant = chosen.trial.variant
+    chosen, pairs = tuner.fit(complete, tuner.choose(runs, scheduler), scheduler)
+    response, variant = (
+        _response(tuner, regressor, runs.domain, chosen, pairs),
+        chosen.trial.variant,
+    )
     sample, later = None if runs.y is None else validation_sample(runs), scheduler.for_later()
+    refit = partial(_refit, tuner, regressor)
     return NonlinearSubspace(
         **subspace_fields(study, response, pairs, gradient_method),
         activity_scores=_activity_scores(complete.sample(_SCORED_RUNS), chosen, pairs),
@@ -157,41 +163,27 @@ def nonlinear_active_subspace(
         ridge=variant.ridge or None,
         monotone=variant.monotone,
         joint=None if variant.joint is None else bool(variant.joint),
-        _validation=Lazy(partial(validate, sample, fitter.refit, seed, later, _ENOUGH_HELD_OUT)),
-        _linear_error=Lazy(partial(default_error, sample, estimator, seed, later))
-        if sample
-        else Lazy.of(None),
+        _validation=Lazy(partial(validate, sample, refit, seed, later, _ENOUGH_HELD_OUT)),
+        _linear_error=Lazy(partial(default_error, sample, estimator, seed, later)),
     )
 
 
-@dataclass(frozen=True)
-class _Fitter:
-    tuner: Tuner
-    most: int  # coordinates
-    exact: bool  # whether there must be that many
-    regressor: Regressor | None
-
-    def fit(
-        self, runs: ScaledRuns, complete: ScaledRuns, scheduler: Scheduler
-    ) -> tuple[Choice, Eigenpairs, Response]:
-        """`complete` has the gradients, if they had to be estimated."""
-        chosen = self.tuner.choose(runs, self.most, self.exact, scheduler)
-        dim = self.most if self.exact else chosen.size
-        chosen, pairs = self.tuner.fit(complete, chosen, dim, scheduler)
-        features = chosen.features()
-        projection = Projection(runs.domain, features, np.ascontiguousarray(pairs.vectors[:, :dim]))
-        return (
-            chosen,
-            pairs,
-            Response(projection, regressor=self.regressor, useful=chosen.size, sloped=True),
-        )
-
-    def refit(self, runs: ScaledRuns, held_out: Indices) -> Predictor:
-        _, _, response = self.fit(runs, self.tuner.gradient_method.complete(runs), SERIAL)
-        return response.predictor(runs)
+def _response(
+    tuner: Tuner, regressor: Regressor | None, domain: Domain, chosen: Candidate, pairs: Eigenpairs
+) -> Response:
+    directions = np.ascontiguousarray(pairs.vectors[:, : tuner.dim(chosen)])
+    projection = Projection(domain, chosen.features(), directions)
+    return Response(projection, regressor=regressor, useful=chosen.size, sloped=True)
 
 
-def _activity_scores(runs: ScaledRuns, chosen: Choice, pairs: Eigenpairs) -> Floats:
+def _refit(
+    tuner: Tuner, regressor: Regressor | None, runs: ScaledRuns, held_out: Indices
+) -> Predictor:
+    fit = tuner.fit(tuner.gradient_method.complete(runs), tuner.choose(runs, SERIAL), SERIAL)
+    return _response(tuner, regressor, runs.domain, *fit).predictor(runs)
+
+
+def _activity_scores(runs: ScaledRuns, chosen: Candidate, pairs: Eigenpairs) -> Floats:
     across = unexplained_gradients(runs, chosen.features(), pairs.vectors[:, : chosen.size])
     return np.asarray(np.square(runs.jacobians() - across).sum(axis=(0, 1)) / runs.total_weight)
 

@@ -8,7 +8,7 @@ from kernsens._base.types import Floats
 from kernsens.models.inputs.scaled import ScaledRuns
 from kernsens.models.predictor import Predictor
 from kernsens.models.process.fitting import SURFACE
-from kernsens.models.process.tuning import Effort
+from kernsens.models.process.tuning import Budget
 from kernsens.models.surface import Examples, Regressor, Surface, UserSurface, fit_surface
 from kernsens.subspaces.projection import Projection
 
@@ -18,7 +18,7 @@ class Response:
     """How it is to be fitted."""
 
     projection: Projection
-    effort: Effort = SURFACE
+    budget: Budget = SURFACE
     regressor: Regressor | None = None
     strengths: Floats | None = None  # the mean squared slope along each active variable
     useful: int | None = None  # if only the first so many active variables are
@@ -29,18 +29,15 @@ class Response:
         columns, gradients = projection(runs.inputs()), None
         columns[:, useful : projection.dim] = 0.0
         if self.sloped and runs.gradients is not None:
-            slopes = (
-                runs.scaled_gradients()
-                @ np.linalg.pinv(projection.tangents(runs.points())[..., :useful]).mT
-            )
+            tangents = projection.tangents(runs.points())[..., :useful]
+            slopes = runs.scaled_gradients() @ np.linalg.pinv(tangents).mT
             gradients = np.pad(slopes, ((0, 0), (0, 0), (0, columns.shape[1] - useful)))
-        return Examples(
-            columns, projection.level_counts, runs.outputs(), None, gradients, self.strengths
-        )
+        counts, y = projection.level_counts, runs.outputs()
+        return Examples(columns, counts, y, gradients=gradients, strengths=self.strengths)
 
     def surface(self, examples: Examples) -> Surface | UserSurface:
         if self.regressor is None:
-            return fit_surface(examples, self.effort)[0]
+            return fit_surface(examples, self.budget)[0]
         return UserSurface.fitted(self.regressor, examples)
 
     def predictor(self, runs: ScaledRuns) -> Predictor:

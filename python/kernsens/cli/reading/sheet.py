@@ -140,22 +140,13 @@ class Column:
 
     def among(self, levels: Sequence[Any]) -> "pd.Series[Any]":
         """A category column of labels that are known, however a number or a switch is written."""
-        known: dict[object, int] = {}
-        for code, level in enumerate(levels):
-            known |= {
-                folded(str(level)) if isinstance(level, bool) else str(level): code,
-                level: code,
-            }
-        written = {
-            number(level, "."): code for code, level in enumerate(levels) if isinstance(level, str)
-        }
-        if len(written) == len(levels):  # or else labels such as 1 and 01 differ only as text
-            known.update(written.items())
+        by_text = {str(level): code for code, level in enumerate(levels)}
+        by_word = {folded(str(level)): code for code, level in enumerate(levels) if level in (0, 1)}
+        values = [number(level, ".") if isinstance(level, str) else level for level in levels]
+        by_value = {value: code for code, value in enumerate(values) if values.count(value) == 1}
         codes = []
         for row, (text, value) in enumerate(zip(self.texts, self.numbers, strict=True)):
-            codes.append(
-                next((known[key] for key in (text, folded(text), value) if key in known), -1)
-            )
+            codes.append(by_text.get(text, by_word.get(folded(text), by_value.get(value, -1))))
             if codes[-1] < 0 and not MISSING_LABEL.fullmatch(text):
                 raise self._fault([row], f"is none of the model's {listing(levels, most=10)}", "")
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)))

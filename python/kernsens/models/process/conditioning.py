@@ -17,7 +17,7 @@ from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
 from kernsens.models.process.covariance import JITTER, Sites, cholesky, covariance, variances
-from kernsens.models.process.observations import Kernel, Observations, Observed
+from kernsens.models.process.observations import Hyperparameters, Observations, Observed
 
 FEWEST_DIRECTIONS = 12  # of derivatives that are observed, if there are that many
 
@@ -39,22 +39,26 @@ class Posterior(NamedTuple):
 
 
 def condition(
-    known: Observations, directions: Floats, kernel: Kernel, rank: int, scheduler: Scheduler
+    known: Observations,
+    directions: Floats,
+    chosen: Hyperparameters,
+    rank: int,
+    scheduler: Scheduler,
 ) -> Posterior:
     """On values from which the level is gone, and on derivatives along the leading `directions`."""
     n, most = len(known.values), _BASIS_PER_LANDMARK * rank
     directions = directions[: max(most // n - 1, FEWEST_DIRECTIONS)]
-    rows = _landmarks(known.points, kernel, rank)
+    rows = _landmarks(known.points, chosen, rank)
     if n <= rank and len(rows) > _EXACT_SHARE * n and n * (1 + len(directions)) <= most:
-        return _exactly(known.observed(directions, n), kernel)
+        return _exactly(known.observed(directions, n), chosen)
     size = min(math.isqrt(int(_BASIS_WORK / (n * (1 + len(directions))))), most)
     sloped = min(max(size - len(rows), 0) // len(directions), len(rows)) if len(directions) else 0
-    basis = Sites(known.points[rows], directions, sloped).through(kernel.metric)
-    whitener = _inverse_factor(covariance(basis, basis, kernel.roughness))
+    basis = Sites(known.points[rows], directions, sloped).through(chosen.metric)
+    whitener = _inverse_factor(covariance(basis, basis, chosen.roughness))
     strips = spans(n, _TASK_STRIPS * _strip_runs(directions))
     sums = np.zeros((basis.size, basis.size + 1))
     scheduler.each(
-        partial(_sums, directions=directions, kernel=kernel, basis=basis, whitener=whitener),
+        partial(_sums, directions=directions, chosen=chosen, basis=basis, whitener=whitener),
         ((known.take(strip),) for strip in strips),
         sums.__iadd__,
         count=len(strips),
@@ -67,63 +71,65 @@ def condition(
     solution = whitener.T @ (root.T @ (root @ moments))
     explained = np.eye(len(rows)) - interruptible.squares(root[values, values])
     explainer = whitener[values, values].T @ cholesky(explained + JITTER * np.eye(len(rows)))
-    return _posterior(basis, solution, explainer, kernel)
+    return _posterior(basis, solution, explainer, chosen)
 
 
 def _strip_runs(directions: Floats) -> int:
     return max(_STRIP_OBSERVATIONS // (1 + len(directions)), 1)
 
 
-def _landmarks(points: Floats, kernel: Kernel, most: int) -> Indices:
+def _landmarks(points: Floats, chosen: Hyperparameters, most: int) -> Indices:
     """Among the first runs and the outermost, those that add most to the ones before them."""
-    u = interruptible.product(points, kernel.metric)
+    u = interruptible.product(points, chosen.metric)
     pool = np.union1d(np.arange(min(len(u), 2 * most)), [u.argmin(axis=0), u.argmax(axis=0)])
     sites = Sites(u[pool], np.empty((0, u.shape[1])), 0)
     # What they leave out is to be lost in the noise, even once that is averaged over all runs.
-    tolerance = min(max(kernel.value_noise / max(len(u), 1000), JITTER), 1e-4)
-    matrix = covariance(sites, sites, kernel.roughness).T
+    tolerance = min(max(chosen.value_noise / max(len(u), 1000), JITTER), 1e-4)
+    matrix = covariance(sites, sites, chosen.roughness).T
     _, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
         matrix, tol=tolerance, lower=True, overwrite_a=True
     )
     return np.asarray(pool[pivots[: min(rank, most)] - 1])
 
 
-def _exactly(observed: Observed, kernel: Kernel) -> Posterior:
-    sites = observed.sites.through(kernel.metric)
-    matrix = covariance(sites, sites, kernel.roughness)
-    matrix[np.diag_indices(sites.size)] += kernel.noise(observed)
+def _exactly(observed: Observed, chosen: Hyperparameters) -> Posterior:
+    sites = observed.sites.through(chosen.metric)
+    matrix = covariance(sites, sites, chosen.roughness)
+    matrix[np.diag_indices(sites.size)] += chosen.noise(observed)
     factor, values = cholesky(matrix), slice(len(sites.points))
     solution = scipy.linalg.lapack.dpotrs(factor, observed.data, lower=True)[0]
     explainer = scipy.linalg.lapack.dtrtri(factor[values, values], lower=True)[0].T
-    return _posterior(sites, solution, explainer, kernel)
+    return _posterior(sites, solution, explainer, chosen)
 
 
-def _posterior(basis: Sites, solution: Floats, explainer: Floats, kernel: Kernel) -> Posterior:
+def _posterior(
+    basis: Sites, solution: Floats, explainer: Floats, chosen: Hyperparameters
+) -> Posterior:
     """The variance is that of the landmarks' values alone, which keeps a saved model small."""
     coefficients, along = np.split(solution, [len(basis.points)])
     pulls = along.reshape(len(basis.tangents), basis.sloped).T @ basis.tangents
     # Far out the mean would fall back to the level, which is much worse than the nearest value.
     # A smooth function that is known to many digits can be continued further.
-    digits = -math.log10(kernel.value_noise + kernel.roughness + JITTER)
+    digits = -math.log10(chosen.value_noise + chosen.roughness + JITTER)
     margin = np.interp(digits, *_MARGINS)
     limits = np.array([basis.points.min(axis=0) - margin, basis.points.max(axis=0) + margin])
     return Posterior(basis.points, limits, coefficients, pulls, explainer)
 
 
 def _sums(
-    known: Observations, directions: Floats, kernel: Kernel, basis: Sites, whitener: Floats
+    known: Observations, directions: Floats, chosen: Hyperparameters, basis: Sites, whitener: Floats
 ) -> Floats:
     """[ΦᵀΦ, Φᵀ data], for the whitened basis Φ at some runs, each over its noise."""
     sums = np.zeros((basis.size, basis.size + 1))
     for strip in spans(len(known.values), _strip_runs(directions)):
         checkpoint()
         observed = known.take(strip).observed(directions, strip.stop - strip.start)
-        sites = observed.sites.through(kernel.metric)
-        values = covariance(sites, basis, kernel.roughness)
+        sites = observed.sites.through(chosen.metric)
+        values = covariance(sites, basis, chosen.roughness)
         features = scipy.linalg.blas.dtrmm(1.0, whitener, values.T, lower=True, overwrite_b=True).T
-        prior = variances(sites, kernel.roughness)
+        prior = variances(sites, chosen.roughness)
         left_out = np.maximum(prior - np.vecdot(features, features), JITTER * prior)
-        scales = (kernel.noise(observed) + left_out) ** -0.5
+        scales = (chosen.noise(observed) + left_out) ** -0.5
         features *= scales[:, None]
         sums[:, :-1] += interruptible.squares(features)
         sums[:, -1] += (observed.data * scales) @ features

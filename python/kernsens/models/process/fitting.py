@@ -15,21 +15,21 @@ from kernsens.models.process.conditioning import FEWEST_DIRECTIONS, condition
 from kernsens.models.process.fitted import GaussianProcess
 from kernsens.models.process.observations import Observations
 from kernsens.models.process.scaling import Scaling, scalings
-from kernsens.models.process.tuning import Effort, Tuned, Tuner, expected_ratios
+from kernsens.models.process.tuning import Budget, ProcessTuner, Tuning, expected_ratios
 
-EMULATOR = Effort(
+EMULATOR = Budget(
     1000, runs_per_rate=500, rank=1000, gain=0.5, turns=4, turn_gain=1.5, logarithms=True
 )
 SURROGATE = EMULATOR._replace(runs=500, rank=600, turns=6, turn_gain=0.1)  # for its gradients
-SURFACE = Effort(500, runs_per_rate=128, rank=500, gain=0.5, turns=2, turn_gain=0.5)
-QUICK = Effort(120, runs_per_rate=60, rank=200, gain=1.5, turns=0, turn_gain=0.0)  # to compare by
+SURFACE = Budget(500, runs_per_rate=128, rank=500, gain=0.5, turns=2, turn_gain=0.5)
+QUICK = Budget(120, runs_per_rate=60, rank=200, gain=1.5, turns=0, turn_gain=0.0)  # to compare by
 FIT_SECONDS = 40 * COSTS.blas * 300**3  # of a typical one
 
 _MOST_RATES = 150  # a Newton step costs their cube
 _FLAT = 1e-12  # a mean squared slope, relative to the steepest
 
 
-class Columns(NamedTuple):
+class ColumnRoles(NamedTuple):
     """Those that a process takes: numbers, and then the indicators of levels."""
 
     numbers: int
@@ -37,7 +37,7 @@ class Columns(NamedTuple):
     strengths: Floats | None  # (numbers,): their mean squared slopes, if known
 
 
-class Choice(NamedTuple):
+class Summary(NamedTuple):
     """As in `Emulator`."""
 
     metric: str
@@ -50,39 +50,39 @@ class _Plan(NamedTuple):
     scaling: Scaling
     kept: Indices  # the columns that vary, as the tuning ordered them
     directions: Floats  # (k, kept): those of the derivatives that are observed
-    tuned: Tuned
+    tuned: Tuning
 
 
 def fit(
     known: Observations,
-    columns: Columns,
-    effort: Effort,
+    columns: ColumnRoles,
+    budget: Budget,
     scheduler: Scheduler,
     report: Callable[[], object] = lambda: None,
-) -> tuple[GaussianProcess, Choice]:
+) -> tuple[GaussianProcess, Summary]:
     """To standardised values. `report` is called after each search."""
     n, p = known.points.shape
     require_memory(f"the metric of {p:,} inputs and levels", 40 * p * p)
     if not np.ptp(known.values):
-        return _constant(p, known), Choice("per input", np.nan)
-    plan_for = partial(_plan, columns=columns, effort=effort, report=report)
+        return _constant(p, known), Summary("per input", np.nan)
+    plan_for = partial(_plan, columns=columns, budget=budget, report=report)
     plan, values_alone = plan_for(known), known._replace(gradients=None)
     gradient_noise = plan.tuned.gradient_noise()
     if len(plan.directions):  # unless the values are likelier without them
         rival = plan_for(values_alone.take(slice(compared := len(plan.tuned.fit.sites.points))))
         if rival.tuned.cost_of_values() < plan.tuned.cost_of_values():
             plan = rival if compared == n else plan_for(values_alone)
-    return _conditioned(known, plan, effort, scheduler), Choice(plan.tuned.kind(), gradient_noise)
+    return _conditioned(known, plan, budget, scheduler), Summary(plan.tuned.kind(), gradient_noise)
 
 
 def _plan(
-    known: Observations, columns: Columns, effort: Effort, report: Callable[[], object]
+    known: Observations, columns: ColumnRoles, budget: Budget, report: Callable[[], object]
 ) -> _Plan:
-    scaling, other = scalings(known, columns.numbers, effort.logarithms)
-    some = known.take(slice(effort.runs))
+    scaling, other = scalings(known, columns.numbers, budget.logarithms)
+    some = known.take(slice(budget.runs))
     standard = scaling.standardised(some)
     kept, rate_of, ratios = _rates(standard, columns, np.flatnonzero(scaling.units))
-    tuner = Tuner(standard.select(kept), rate_of, ratios, effort, report)
+    tuner = ProcessTuner(standard.select(kept), rate_of, ratios, budget, report)
     if len(directions := _directions(tuner.known, kept < columns.numbers)):
         return _Plan(scaling, kept, directions, tuner.on_gradients(directions))
     bending = (other.standardised(some).points - standard.points)[:, kept]
@@ -91,29 +91,29 @@ def _plan(
 
 
 def _conditioned(
-    known: Observations, plan: _Plan, effort: Effort, scheduler: Scheduler
+    known: Observations, plan: _Plan, budget: Budget, scheduler: Scheduler
 ) -> GaussianProcess:
-    (scaling, kept, directions, tuned), kernel = plan, plan.tuned.kernel()
+    (scaling, kept, directions, tuned), chosen = plan, plan.tuned.hyperparameters()
     centred = known._replace(values=known.values - tuned.fit.level)
     posterior = condition(
-        scaling.standardised(centred).select(kept), directions, kernel, effort.rank, scheduler
+        scaling.standardised(centred).select(kept), directions, chosen, budget.rank, scheduler
     )
-    metric = np.zeros((len(scaling.units), kernel.metric.shape[1]))
-    metric[kept] = scaling.units[kept, None] * kernel.metric
+    metric = np.zeros((len(scaling.units), chosen.metric.shape[1]))
+    metric[kept] = scaling.units[kept, None] * chosen.metric
     return GaussianProcess(
         floors=scaling.floors,
         centre=scaling.centre,
         metric=metric,
-        roughness=kernel.roughness,
+        roughness=chosen.roughness,
         level=tuned.fit.level,
         signal=tuned.fit.signal,
-        noise=tuned.fit.signal * kernel.value_noise,
+        noise=tuned.fit.signal * chosen.value_noise,
         **posterior._asdict(),
     )
 
 
 def _rates(
-    known: Observations, columns: Columns, varying: Indices
+    known: Observations, columns: ColumnRoles, varying: Indices
 ) -> tuple[Indices, Indices, Floats]:
     """The varying columns in the order of their rates, those rates, and the ratios expected.
 

@@ -112,7 +112,7 @@ def _telling_first(points: Floats) -> Indices:
     return np.concatenate([order[outer], order[~outer]])
 
 
-class Kernel(NamedTuple):
+class Hyperparameters(NamedTuple):
     """With a signal variance of 1."""
 
     metric: Floats  # (p, k)

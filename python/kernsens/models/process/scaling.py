@@ -13,6 +13,7 @@ _LOGARITHM_RATIO = 1.5  # between the ends of an input, below which its logarith
 _FLOOR = 1 / 3  # of the least value, down to which the logarithm holds
 _LOW_END, _EVEN_DROP = 0.1, 4.0  # a quantile, and its ratio to the least value
 _CLEARLY_LESS_SKEW = 0.5
+_VIOLENCE_COST = 4.0
 _JUDGED_RUNS = 4096
 
 
@@ -45,8 +46,9 @@ class Scaling(NamedTuple):
 def scalings(known: Observations, numbers: int, logarithms: bool) -> tuple[Scaling, Scaling]:
     """The likelier of the plain and the logarithmic scale for each column, and then the other.
 
-    Gradients settle it: they are smallest on the scale where the output is most nearly linear.
-    Without them the first guess is the scale on which the runs lie more evenly.
+    The first guess is the scale on which the runs lie more evenly. Gradients settle it: they are
+    smallest where the output is most nearly linear. A logarithm that would leave a few runs far
+    from the others must win clearly.
     """
     x, some = known.points, known.take(slice(_JUDGED_RUNS))
     plain = Scaling.of(x, np.zeros(x.shape[1]), numbers)
@@ -60,10 +62,11 @@ def scalings(known: Observations, numbers: int, logarithms: bool) -> tuple[Scali
     floors = np.where(nears_zero, low, _FLOOR * low)
     logged = Scaling.of(x, np.where(eligible, floors, 0), numbers)
     both = plain.standardised(some), logged.standardised(some)
-    if known.gradients is None:
-        skews = [np.abs(np.mean(np.square(z.points) * z.points, axis=0)) for z in both]
-        better = np.flatnonzero(skews[1] < skews[0] - _CLEARLY_LESS_SKEW)
-    else:
+    skews = [np.abs(np.mean(np.square(z.points) * z.points, axis=0)) for z in both]
+    wanted = skews[1] < skews[0] - _CLEARLY_LESS_SKEW
+    if known.gradients is not None:
         sizes = [np.square(z.slopes()).sum(axis=0) for z in both]
-        better = np.flatnonzero(sizes[1] < sizes[0])
+        violence = np.square(both[1].points - both[0].points).mean(axis=0) * ~wanted
+        wanted = sizes[1] < sizes[0] * np.exp(-_VIOLENCE_COST * violence)
+    better = np.flatnonzero(wanted)
     return plain.mixed(logged, better), logged.mixed(plain, better)

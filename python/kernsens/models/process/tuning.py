@@ -14,7 +14,7 @@ import numpy as np
 from kernsens._base.eigen import eigenpairs_of_rows
 from kernsens._base.types import Floats, Indices, Mask
 from kernsens.models.process.likelihood import Fit, Likelihood, Settings
-from kernsens.models.process.observations import Kernel, Observations
+from kernsens.models.process.observations import Hyperparameters, Observations
 from kernsens.models.process.search import NOISE, ROUGHNESS, Found, Rates, search
 
 _FIRST_RUNS, _SECOND_RUNS = 100, 320  # on which a search comes near, before it takes on more
@@ -35,7 +35,7 @@ _SLOPED_RUNS, _MOST_OBSERVED = 30, 600  # with gradients, in a search
 _SLOPED_COMBINATIONS = 8
 
 
-class Effort(NamedTuple):
+class Budget(NamedTuple):
     runs: int  # the most that a search sees
     runs_per_rate: int  # or so many, if that is less
     rank: int  # the most landmarks
@@ -45,27 +45,27 @@ class Effort(NamedTuple):
     logarithms: bool = False  # whether positive columns may enter by theirs
 
 
-class Tuned(NamedTuple):
+class Tuning(NamedTuple):
     fit: Fit
     combinations: Floats  # (p, c)
     bent: Mask  # (p,)
 
-    def kernel(self) -> Kernel:
+    def hyperparameters(self) -> Hyperparameters:
         settings, likelihood = self.fit.settings, self.fit.likelihood
         rates = np.exp(settings.rates)[likelihood.rate_of]
         metric = np.hstack([np.eye(len(self.bent)), self.combinations]) * rates
         noises = zip(likelihood.observed.noises, np.exp(settings.noises).tolist(), strict=True)
-        return Kernel(metric, settings.matern_share, dict(noises))
+        return Hyperparameters(metric, settings.matern_share, dict(noises))
 
     def kind(self) -> str:
-        squares = np.square(self.kernel().metric).sum(axis=0)
+        squares = np.square(self.hyperparameters().metric).sum(axis=0)
         rotated = squares[len(self.bent) :].sum() / squares.sum()
         return "per input" if rotated < _MINOR else "rotated" if rotated > 1 - _MINOR else "both"
 
     def gradient_noise(self) -> float:
         """Relative to the size of the derivatives; NaN if none are observed."""
         observed, slopes = self.fit.likelihood.observed, slice(len(self.fit.sites.points), None)
-        noise = self.fit.signal * self.kernel().noise(observed)[slopes].sum()
+        noise = self.fit.signal * self.hyperparameters().noise(observed)[slopes].sum()
         return float(np.sqrt(noise / (np.square(observed.data[slopes]).sum() or np.nan)))
 
     def cost_of_values(self) -> float:
@@ -77,16 +77,16 @@ class Tuned(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tuner:
+class ProcessTuner:
     known: Observations
     rate_of: Indices  # for each column; ascending
     ratios: Floats  # expected between the rates, as logarithms
-    effort: Effort
+    budget: Budget
     report: Callable[[], object]  # after each search
 
-    def on_values(self, bending: Floats) -> Tuned:
+    def on_values(self, bending: Floats) -> Tuning:
         """`bending` is what each column would gain if it were bent, as by a logarithm."""
-        enough = min(self.effort.runs, self.effort.runs_per_rate * max(len(self.ratios), 2))
+        enough = min(self.budget.runs, self.budget.runs_per_rate * max(len(self.ratios), 2))
         most = min(len(self.known.values), enough)
         sizes = [size for size in (_FIRST_RUNS, _SECOND_RUNS) if 1.5 * size < most] + [most]
         bendable, none = np.flatnonzero(bending.any(axis=0)), np.empty((len(self.rate_of), 0))
@@ -101,9 +101,9 @@ class Tuner:
         if len(sizes) > 2:
             found = tuner._resumed(tuner._likelihood(most, combinations), found)
             found, combinations = tuner._turned(found, combinations)
-        return Tuned(_smooth_if_as_good(found.fit), combinations, bent)
+        return Tuning(_smooth_if_as_good(found.fit), combinations, bent)
 
-    def on_gradients(self, directions: Floats) -> Tuned:
+    def on_gradients(self, directions: Floats) -> Tuning:
         """The gradients give the combinations at once. `directions` are (k, p), the best first."""
         known = self.known.take(slice(_MOST_OBSERVED // 4))
         room = _MOST_OBSERVED - len(known.values)
@@ -114,12 +114,14 @@ class Tuner:
         )
         likelihood = self._likelihood(len(known.values), combinations, slopes=(directions, sloped))
         priors = [Rates.like(ratios) for ratios in (self.ratios, ratios) if len(ratios)]
-        found = self._search(likelihood, [_start(likelihood, priors)], priors, self.effort.gain)
-        return Tuned(_smooth_if_as_good(found.fit), combinations, np.zeros(len(combinations), bool))
+        found = self._search(likelihood, [_start(likelihood, priors)], priors, self.budget.gain)
+        return Tuning(
+            _smooth_if_as_good(found.fit), combinations, np.zeros(len(combinations), bool)
+        )
 
     def _first(self, likelihood: Likelihood, last: bool) -> Found:
         """Few runs leave open whether all inputs matter or few, so each is tried."""
-        gain = self.effort.gain if last else _ROUGH_GAIN
+        gain = self.budget.gain if last else _ROUGH_GAIN
 
         def expecting(spread: float, **start: Floats) -> Found:
             priors = [Rates.like(self.ratios, spread)]
@@ -127,7 +129,7 @@ class Tuner:
                 likelihood, [_start(likelihood, priors)._replace(**start)], priors, gain
             )
 
-        if not (last and self.effort.turns and len(self.ratios) > 3):
+        if not (last and self.budget.turns and len(self.ratios) > 3):
             return expecting(_SPREADS[0])
         best = min(map(expecting, _SPREADS), key=_surprise)
         # A weak input may have been dropped before the strong ones were understood.
@@ -144,7 +146,7 @@ class Tuner:
     def _or_finer(self, found: Found) -> Found:
         """What looks like much noise may be fine detail, which only short lengths show."""
         fit, priors = found.fit, [Rates.like(prior.means) for prior in found.priors]
-        if not self.effort.turns or fit.signal * np.exp(fit.settings.noises[0]) < _MUCH_NOISE:
+        if not self.budget.turns or fit.signal * np.exp(fit.settings.noises[0]) < _MUCH_NOISE:
             return found
         start = _start(fit.likelihood, priors)
         start = start._replace(rates=start.rates + _FINER, noises=start.noises / 2)
@@ -153,7 +155,7 @@ class Tuner:
     def _turned(self, found: Found, combinations: Floats) -> tuple[Found, Floats]:
         """With combinations from the gradients of the fit so far, if they gain enough."""
         n, p, count = len(found.fit.weights), len(combinations), len(self.ratios)
-        for _ in range(self.effort.turns if count > 1 else 0):
+        for _ in range(self.budget.turns if count > 1 else 0):
             slopes = found.fit.gradients()
             wanted = min(max(combinations.shape[1] + 1, 2), count - 1)
             new, ratios = _leading(slopes[:, :p] + slopes[:, p:] @ combinations.T, wanted)
@@ -163,16 +165,16 @@ class Tuner:
             rates = np.concatenate([rates[:count] - 0.5, size - 0.5 + 1.5 * ratios])
             start = Settings(rates, np.empty(0), roughness, noises)
             priors = [found.priors[0], Rates.like(ratios)]
-            tried = self._search(self._likelihood(n, new), [start], priors, self.effort.gain)
+            tried = self._search(self._likelihood(n, new), [start], priors, self.budget.gain)
             if (gained := found.fit.cost - tried.fit.cost) < _GAIN_PER_WEIGHT * count:
                 break
             found, combinations = tried, new
-            if gained < self.effort.turn_gain * n:
+            if gained < self.budget.turn_gain * n:
                 break
         if len((settings := found.fit.settings).bends):  # which are now all or nothing
             start = settings._replace(bends=np.empty(0))
             found = self._search(
-                self._likelihood(n, combinations), [start], found.priors, self.effort.gain
+                self._likelihood(n, combinations), [start], found.priors, self.budget.gain
             )
         return found, combinations
 
