@@ -115,10 +115,9 @@ def _curve(ax: Axes, value: Subspace, runs: Training | None, output: int, name: 
         mean, colour = predictor.surface.mean(columns)[:, output], f"C{number}" if levels else BLUE
         label = short(", ".join(str(label) for _, label in setting)) or "surface"
         ax.plot(x, mean, color=colour, label=f" {label}")  # a leading _ would hide it
-        if isinstance(predictor.surface, Surface):
+        if isinstance(predictor.surface, Surface) and not levels:  # whose bands would hide all
             half = DEVIATIONS_95 * predictor.deviation(columns)[:, output]
-            band = None if levels else "95%"
-            ax.fill_between(x, mean - half, mean + half, color=colour, alpha=0.2, lw=0, label=band)
+            ax.fill_between(x, mean - half, mean + half, color=colour, alpha=0.2, lw=0, label="95%")
     ax.set_ylabel(name, parse_math=False)
     for text in ax.legend(frameon=False).get_texts():
         text.set_parse_math(False)

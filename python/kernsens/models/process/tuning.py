@@ -28,7 +28,7 @@ _MINOR = 0.02  # a share of the squared distance
 # On exact data the likelihood would shorten the lengths for the sake of digits that rounding then
 # takes, and the process would extrapolate badly. So a search sees this much noise.
 _DITHER = 2e-6
-_NO_LOSS = 1.0  # in −2 log L
+_NO_LOSS, _DECISIVE = 1.0, 10.0  # in −2 log L
 _ROUGH_GAIN = 2.0  # at which a search stops that is only a start for another
 
 _SLOPED_RUNS, _MOST_OBSERVED = 30, 600  # with gradients, in a search
@@ -150,7 +150,8 @@ class ProcessTuner:
             return found
         start = _start(fit.likelihood, priors)
         start = start._replace(rates=start.rates + _FINER, noises=start.noises / 2)
-        return min(found, self._search(fit.likelihood, [start], priors, _ROUGH_GAIN), key=_surprise)
+        finer = self._search(fit.likelihood, [start], priors, _ROUGH_GAIN)
+        return finer if finer.surprise < found.surprise - _DECISIVE else found
 
     def _turned(self, found: Found, combinations: Floats) -> tuple[Found, Floats]:
         """With combinations from the gradients of the fit so far, if they gain enough."""
