@@ -18,7 +18,12 @@ from markdown_tables import markdown_table
 from simulators import SIMULATORS
 
 NEW_RUNS = 1000
-MODELS = {"emulate": ks.emulate, "AS": ks.active_subspace, "NAS": ks.nonlinear_active_subspace}
+# Each with its repeats at some numbers of runs.
+MODELS = {
+    "`emulate`": (ks.emulate, {30: 8, 50: 8, 100: 4, 300: 1}),
+    "AS": (ks.active_subspace, {30: 5, 50: 5, 100: 2}),
+    "NAS": (ks.nonlinear_active_subspace, {30: 2, 50: 2}),
+}
 
 
 @cache
@@ -63,9 +68,7 @@ def trials(measure, n, repeats):
     """(simulators, repeats, what is measured)."""
     tasks = [(simulator, n, repeat) for simulator in SIMULATORS for repeat in range(repeats)]
     with ProcessPoolExecutor() as pool:
-        results = list(
-            pool.map(partial(trial, measure), *zip(*tasks, strict=True), chunksize=repeats)
-        )
+        results = list(pool.map(partial(trial, measure), *zip(*tasks, strict=True), chunksize=1))
     return np.reshape(results, (len(SIMULATORS), repeats, -1))
 
 
@@ -104,10 +107,8 @@ def gradients():
 
 def honesty():
     rows = []
-    for name, fit in MODELS.items():
-        for n, repeats in (
-            {30: 3, 100: 1} if name == "NAS" else {30: 8, 50: 8, 100: 4, 300: 1}
-        ).items():
+    for name, (fit, repeats_by_runs) in MODELS.items():
+        for n, repeats in repeats_by_runs.items():
             ratio, covered = trials(partial(error_and_coverage, fit), n, repeats).transpose(2, 0, 1)
             ratios, means = np.median(ratio, axis=1), 100 * covered.mean(axis=1)
             cells = (

@@ -36,6 +36,7 @@ from kernsens.subspaces.tuning import FEWEST_RUNS, Candidate, Tuned, Tuner
 
 _MOST_SEARCHED = 8  # coordinates, for dim="cv"
 _ENOUGH_HELD_OUT = 150  # fewer than for other models, since each fold is tuned anew
+_AMPLE_FEATURES = 400
 _SCORED_RUNS = 2048
 _SWITCH = None, True, False
 
@@ -123,6 +124,8 @@ def nonlinear_active_subspace(
     scales = _as_scales(lengthscale, runs.domain)
     structured = finder.takes_structure and scales is Tuned.PER_INPUT and measure == "gaussian"
     if features is None:
+        if structured:  # more features than derivatives would only cost time
+            n_features = min(integer("n_features", n_features), max(runs.n * d, _AMPLE_FEATURES))
         unscaled = FourierFeatures.sample(d, n_features, measure=measure, rng=seed)
     elif not isinstance(features, FourierFeatures) or features.weights.shape[1] != d:
         raise ValueError(f"features must be FourierFeatures of {d} inputs; got {features!r}")

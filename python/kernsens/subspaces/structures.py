@@ -133,7 +133,7 @@ def pairs_structure(runs: ScaledRuns, unexplained: Floats, additive: Additive) -
     Two inputs interact if what is left of the slope in one depends on the other.
     """
     z, (n, q, d) = runs.points(), unexplained.shape
-    angles = np.pi * (scipy.stats.rankdata(z, axis=0) - 0.5) / n
+    angles = np.pi * (z.argsort(axis=0).argsort(axis=0) + 0.5) / n
     modes = np.cos(np.arange(_PAIR_MODES)[:, None, None] * angles) * (runs.domain.scale > 0)
     others = np.hstack(list(modes[1:]))
     evidence = np.zeros((d, d))
