@@ -25,12 +25,14 @@ def test_pinv(race, one_thread, d, least):
     )  # fmt: skip
 
 
-def test_active_subspace(race):
+@pytest.mark.parametrize("dim", ["energy", "cv"])
+def test_active_subspace(race, dim):
     X = np.random.default_rng(0).random((10**6, 100))
     G = X * 0.8 ** np.arange(100)
     y = np.vecdot(X, G) / 2
     race.within(
-        "`active_subspace(X, y, G)`, n = 10⁶, d = 100", lambda: ks.active_subspace(X, y, G),
+        f"`active_subspace(X, y, G, dim={dim!r})`, n = 10⁶, d = 100",
+        lambda: ks.active_subspace(X, y, G, dim=dim),
         "`G.T @ G`", lambda: G.T @ G, 1.5,
     )  # fmt: skip
 

@@ -162,7 +162,7 @@ def test_far_predictions_level_off_near_the_last_runs():
     model = ks.active_subspace(x, 10 * x + np.sin(20 * x), 10 + 20 * np.cos(20 * x))
     mean, deviation = model.predict([0.5, 3, 30], return_std=True)
     assert mean[1] == mean[2]
-    assert 10 < mean[1] < 20  # where the function is between x = 1 and 2, and not its mean of 5
+    assert abs(mean[1] - 11) < 3
     assert deviation[1] > 1000 * deviation[0]
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsens._base.eigen import Eigenpairs
-from kernsens._base.schedule import Effort, Scheduler
+from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Floats, Indices
 from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows, spreads
-from kernsens.models.process.fitting import QUICK
+from kernsens.models.process.fitting import FIT_SECONDS, QUICK
 from kernsens.models.validation import Folds
 from kernsens.subspaces.covariance import spectrum
 from kernsens.subspaces.gradients import GradientMethod
@@ -22,8 +22,8 @@ _SAMPLED_RUNS = 2000
 _FOLDS, _ENOUGH_HELD_OUT = 5, 200
 _SURFACE_RUNS, _MOST_OUTPUTS = 400, 4
 _SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32, 48, 64, 96)
+_SIZES_AT_ONCE = 2
 _NO_DIRECTION = 1e-12  # an eigenvalue, relative to the first
-_FIT_SECONDS = 3e-3
 _LEAST_MARGIN, _MOST_MARGIN = 0.05, 0.4  # in the squared error
 
 
@@ -62,15 +62,29 @@ def dimension_errors(
     if folds.too_few:
         return None
     splits, count = folds.splits(runs), len(folds.held_out)
-    effort: Effort = {"label": "Dimension", "seconds": _FIT_SECONDS * count, "blas": True}
+    seconds = (runs.gradients is None) * FIT_SECONDS * count
     trainings = [(training, estimator) for training, _ in splits]
-    spectra = scheduler.map(spectrum, trainings, count=count, **effort)
+    spectra = scheduler.map(
+        spectrum, trainings, count=count, seconds=seconds, label="Directions", blas=True
+    )
     rank = max(min((values > _NO_DIRECTION * values[0]).sum() for values, _ in spectra), 1)
-    sizes = [k for k in _SIZES if k < rank] + [int(rank)]
     fitted = [(*split, pairs) for split, pairs in zip(splits, spectra, strict=True)]
-    tasks = [(*fold, size) for size in sizes for fold in fitted]
-    parts = scheduler.map(_squares, tasks, count=len(tasks), **effort)
-    return DimensionErrors(sizes, rows[folds.rows], np.concatenate(parts).reshape(len(sizes), -1))
+    # By Poincaré's inequality, further directions explain no more variance than their eigenvalues.
+    variance = np.square(spreads(runs.in_metric(runs.outputs()[..., None])[..., 0])).sum()
+    left = np.mean([values[::-1].cumsum()[::-1] for values, _ in spectra], axis=0) / (
+        variance or 1.0
+    )
+    sizes, squares = [k for k in _SIZES if k < rank] + [int(rank)], np.empty((0, len(folds.rows)))
+    for some in spans(len(sizes), _SIZES_AT_ONCE):
+        tasks = [(*fold, size) for size in sizes[some] for fold in fitted]
+        # These fits are so small that threads would only contend for the GIL.
+        parts = scheduler.map(
+            _squares, tasks, count=len(tasks), seconds=0, label="Dimension", blas=True
+        )
+        squares = np.vstack([squares, np.concatenate(parts).reshape(-1, len(folds.rows))])
+        if left[sizes[some][-1] :][:1].sum() < _LEAST_MARGIN * squares.mean(axis=1).min():
+            break
+    return DimensionErrors(sizes[: len(squares)], rows[folds.rows], squares)
 
 
 def _squares(training: ScaledRuns, held: ScaledRuns, pairs: Eigenpairs, size: int) -> Floats:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from kernsens._base import interruptible
+from kernsens._base import interruptible, lapack
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, checkpoint, spans
 from kernsens._base.types import Floats, Indices
@@ -23,7 +23,7 @@ FEWEST_DIRECTIONS = 12  # of derivatives that are observed, if there are that ma
 
 _BASIS_PER_LANDMARK = 3  # at most, counting derivatives
 _BASIS_WORK = 4e10  # observations times the basis squared, above which the basis shrinks
-_MARGINS = (4, 12), (1.0, 2.0)  # so many digits allow so many lengths
+_MARGIN = 1.0  # lengths beyond the landmarks
 _EXACT_SHARE = 0.7  # of the runs as landmarks, above which all may as well be
 _STRIP_OBSERVATIONS, _TASK_STRIPS = 1024, 8
 
@@ -54,7 +54,7 @@ def condition(
     size = min(math.isqrt(int(_BASIS_WORK / (n * (1 + len(directions))))), most)
     sloped = min(max(size - len(rows), 0) // len(directions), len(rows)) if len(directions) else 0
     basis = Sites(known.points[rows], directions, sloped).through(chosen.metric)
-    whitener = _inverse_factor(covariance(basis, basis, chosen.roughness))
+    whitener = _inverse(cholesky(covariance(basis, basis, chosen.roughness)))
     strips = spans(n, _TASK_STRIPS * _strip_runs(directions))
     sums = np.zeros((basis.size, basis.size + 1))
     scheduler.each(
@@ -67,11 +67,11 @@ def condition(
         blas=True,
     )
     gram, moments, values = sums[:, :-1], sums[:, -1], slice(len(rows))
-    root = _inverse_factor(gram + np.eye(len(gram)))
+    root = _inverse(cholesky(gram + np.eye(len(gram))))
     solution = whitener.T @ (root.T @ (root @ moments))
     explained = np.eye(len(rows)) - interruptible.squares(root[values, values])
     explainer = whitener[values, values].T @ cholesky(explained + JITTER * np.eye(len(rows)))
-    return _posterior(basis, solution, explainer, chosen)
+    return _posterior(basis, solution, explainer)
 
 
 def _strip_runs(directions: Floats) -> int:
@@ -98,21 +98,16 @@ def _exactly(observed: Observed, chosen: Hyperparameters) -> Posterior:
     matrix[np.diag_indices(sites.size)] += chosen.noise(observed)
     factor, values = cholesky(matrix), slice(len(sites.points))
     solution = scipy.linalg.lapack.dpotrs(factor, observed.data, lower=True)[0]
-    explainer = scipy.linalg.lapack.dtrtri(factor[values, values], lower=True)[0].T
-    return _posterior(sites, solution, explainer, chosen)
+    explainer = _inverse(factor[values, values]).T
+    return _posterior(sites, solution, explainer)
 
 
-def _posterior(
-    basis: Sites, solution: Floats, explainer: Floats, chosen: Hyperparameters
-) -> Posterior:
+def _posterior(basis: Sites, solution: Floats, explainer: Floats) -> Posterior:
     """The variance is that of the landmarks' values alone, which keeps a saved model small."""
     coefficients, along = np.split(solution, [len(basis.points)])
     pulls = along.reshape(len(basis.tangents), basis.sloped).T @ basis.tangents
-    # Far out the mean would fall back to the level, which is much worse than the nearest value.
-    # A smooth function that is known to many digits can be continued further.
-    digits = -math.log10(chosen.value_noise + chosen.roughness + JITTER)
-    margin = np.interp(digits, *_MARGINS)
-    limits = np.array([basis.points.min(axis=0) - margin, basis.points.max(axis=0) + margin])
+    # Further out the mean would fall back to the level, which is much worse than the nearest value.
+    limits = np.array([basis.points.min(axis=0) - _MARGIN, basis.points.max(axis=0) + _MARGIN])
     return Posterior(basis.points, limits, coefficients, pulls, explainer)
 
 
@@ -125,8 +120,8 @@ def _sums(
         checkpoint()
         observed = known.take(strip).observed(directions, strip.stop - strip.start)
         sites = observed.sites.through(chosen.metric)
-        values = covariance(sites, basis, chosen.roughness)
-        features = scipy.linalg.blas.dtrmm(1.0, whitener, values.T, lower=True, overwrite_b=True).T
+        features = covariance(sites, basis, chosen.roughness)
+        lapack.multiply(np.asfortranarray(whitener), features.T)
         prior = variances(sites, chosen.roughness)
         left_out = np.maximum(prior - np.vecdot(features, features), JITTER * prior)
         scales = (chosen.noise(observed) + left_out) ** -0.5
@@ -136,5 +131,6 @@ def _sums(
     return sums
 
 
-def _inverse_factor(matrix: Floats) -> Floats:
-    return np.asarray(scipy.linalg.lapack.dtrtri(cholesky(matrix), lower=True, overwrite_c=True)[0])
+def _inverse(triangle: Floats) -> Floats:
+    lapack.invert(inverse := np.array(triangle, order="F"))
+    return inverse

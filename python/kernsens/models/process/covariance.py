@@ -6,13 +6,13 @@ A small roughness suits a simulator that is smooth but for slight kinks, which n
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from kernsens import _core
+from kernsens._base import lapack
 from kernsens._base.schedule import checkpoint
 from kernsens._base.types import Floats
 
-JITTER = 1e-13  # of each variance: the rounding in a sum of some hundred kernel values
+JITTER = 1e-14  # of each variance: the rounding in a sum of some hundred kernel values
 
 # The kernel, its slope and its bend: each is −1/r times the derivative of the one before. A row
 # has the coefficients of exp(−r²/2), and of (1, s, s²) exp(−s) for s = √5 r.
@@ -64,13 +64,13 @@ def variances(sites: Sites, roughness: float) -> Floats:
 
 def cholesky(matrix: Floats) -> Floats:
     """The lower factor, with as much added to the diagonal as its rounding needs."""
-    diagonal, jitter = matrix.diagonal().copy(), JITTER
+    jitter = JITTER
     while True:
         checkpoint()
-        np.fill_diagonal(matrix, diagonal * (1 + jitter))
-        factor, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True)
-        if not failed:
-            return np.asarray(factor)
+        factor = matrix.copy().T
+        np.fill_diagonal(factor, matrix.diagonal() * (1 + jitter))
+        if lapack.factor(factor):
+            return np.triu(factor.T).T
         if jitter > 1:
             raise ValueError("the runs' covariance has no factor; are some values extreme?")
         jitter *= 10

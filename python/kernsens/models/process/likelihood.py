@@ -14,6 +14,7 @@ import numpy as np
 import scipy
 
 from kernsens import _core
+from kernsens._base import lapack
 from kernsens._base.schedule import checkpoint
 from kernsens._base.types import Floats, Indices
 from kernsens.models.process.covariance import (
@@ -74,8 +75,7 @@ class Likelihood:
             matrix, *derived = _core.radial(functions, sites.points, sites.points)
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += JITTER * diagonal + noise
-        factor, failed = scipy.linalg.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-        return None if failed else Fit(self, settings, sites, factor, derived)
+        return Fit(self, settings, sites, matrix.T, derived) if lapack.factor(matrix.T) else None
 
     def sites(self, settings: Settings) -> Sites:
         sites = self.observed.sites._replace(points=np.array(self.observed.sites.points, order="C"))
@@ -85,6 +85,10 @@ class Likelihood:
     @cached_property
     def noise_shares(self) -> Floats:
         return np.array(list(self.observed.noises.values()))
+
+    @cached_property
+    def lower_triangle(self) -> Floats:
+        return np.asfortranarray(np.tri(self.observed.sites.size))
 
     @cached_property
     def first_features(self) -> Indices:
@@ -131,8 +135,9 @@ class Fit:
     def derivatives(self) -> tuple[Floats, Floats]:
         """The slope and the curvature of the cost in the flat settings. It uses up the factor."""
         likelihood, alpha = self.likelihood, self.weights
-        # LAPACK and BLAS fill and read the lower triangle only; the upper one stays zero.
-        inverse = scipy.linalg.lapack.dpotri(self._factor, lower=True, overwrite_c=True)[0]
+        # LAPACK and BLAS fill and read the lower triangle only; the upper one is made zero.
+        lapack.invert_from_factor(inverse := self._factor)
+        inverse *= likelihood.lower_triangle
         inverse = scipy.linalg.blas.dsyr(
             -1.0, self._level_part, a=inverse, lower=True, overwrite_a=True
         )
