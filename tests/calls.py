@@ -8,6 +8,7 @@ _rng = np.random.default_rng(0)
 X = _rng.random((2500, 12))
 y = np.sin(5 * X[:, 0]) + X[:, 1] * X[:, 2]
 G = np.column_stack([5 * np.cos(5 * X[:, 0]), X[:, 2], X[:, 1], np.zeros((2500, 9))])
+NOISY = y + 0.05 * _rng.normal(size=2500)  # a fit to exact runs ends in their rounding errors
 FEATURES = ks.FourierFeatures.sample(12, 150, rng=0)
 
 
@@ -30,11 +31,14 @@ CALLS = {
     "bootstrap": lambda **o: [ks.active_subspace(X, y, G, bootstrap=20, **o).eigenvalue_intervals],
     "linear": lambda **o: _predictions(ks.active_subspace(X, y, G, dim=1, **o), **o),
     "emulator": lambda **o: [
-        (m := ks.emulate(X[:90, :3], X[:90, 1:3] * y[:90, None], **o)).cv_error_per_output,
+        (m := ks.emulate(X[:90, :3], X[:90, 1:3] * NOISY[:90, None], **o)).cv_error_per_output,
         *m.predict(X[:, :3], True, **o),
         m.gradient(X[:, :3], **o),
     ],
-    "dimension": lambda **o: [(m := ks.active_subspace(X, y, G, **o)).dim, m.cv_error],
+    "dimension": lambda **o: [
+        (m := ks.active_subspace(X[:500], NOISY[:500], G[:500], **o)).dim,
+        m.cv_error,
+    ],
     "aligned": lambda **o: _predictions(
         ks.nonlinear_active_subspace(X, y, G, features=FEATURES, ridge=1e-3, **o), **o
     ),

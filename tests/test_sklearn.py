@@ -26,7 +26,7 @@ y, G = piston(X), piston.gradient(X)
         HSICSelector(),
         EmulatorRegressor(),
         ActiveSubspaceRegressor(),
-        NonlinearActiveSubspaceRegressor(n_features=20, gradient_method="surrogate"),
+        NonlinearActiveSubspaceRegressor(n_features=20, lengthscale=2.0, ridge=1e-6),
     ]
 )
 def test_estimator_checks(estimator, check):

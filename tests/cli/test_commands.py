@@ -100,7 +100,11 @@ def test_dependent_inputs_switch_the_method(kernsens):
     ("flags", "function", "options"),
     [
         ("--dim gap --bootstrap 10", ks.active_subspace, {"dim": "gap", "bootstrap": 10}),
-        ("--nonlinear --n-features 50 --dim 1", ks.nonlinear_active_subspace, {"n_features": 50}),
+        (
+            "--nonlinear --n-features 50 --lengthscale 2",
+            ks.nonlinear_active_subspace,
+            {"n_features": 50, "lengthscale": 2},
+        ),
     ],
 )
 def test_reduce_then_predict(kernsens, flags, function, options):

@@ -21,7 +21,9 @@ MODELS = {
     "linear": lambda: ks.active_subspace(pd.DataFrame(X, columns=piston.names), y, G, bootstrap=5),
     "gradients alone": lambda: ks.active_subspace(gradients=G),
     "log laws": lambda: ks.active_subspace(X, y[:, None], marginals="log-normal"),
-    "aligned": lambda: ks.nonlinear_active_subspace(X, y, G, n_features=20, dim=2),
+    "aligned": lambda: ks.nonlinear_active_subspace(
+        X, y, G, n_features=20, dim=2, lengthscale=2, ridge=1e-3, joint=True
+    ),
     "pinv": lambda: ks.nonlinear_active_subspace(
         X, y, G, method="pinv", features=ks.FourierFeatures.sample(7, 200, rng=0)
     ),

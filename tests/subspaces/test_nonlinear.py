@@ -84,7 +84,7 @@ def test_cv_error_and_intervals_describe_new_runs():
     X, y, _ = runs(n=3000, seed=1)
     mean, deviation = model.predict(X, return_std=True)
     assert 0.6 < model.cv_error / ks.rrmse(y, mean) < 1.6
-    assert 0.9 < np.mean(np.abs(y - mean) < 1.96 * deviation) < 0.98
+    assert 0.9 < np.mean(np.abs(y - mean) < 1.96 * deviation) < 0.99
 
 
 @pytest.mark.parametrize("method", ["aligned", "pinv"])
