@@ -82,7 +82,7 @@ def test_nas_on_a_million_runs(race, method):
     )
     peak, seconds = tracemalloc.get_traced_memory()[1], race.benchmark.stats.stats.min
     tracemalloc.stop()
-    name = f"{method} NAS, n = 10⁶, D = 1000, d = 8"
+    name = f"{method} NAS of the parabola, n = 10⁶, d = 8"
     race.record(name, seconds, "the clock", seconds, at_most=60, unit=" s")
     race.record(f"memory of {name}", seconds, "data of 0.14 GB", peak / 1e9, None, 1, " GB more")
 

@@ -11,6 +11,7 @@ from kernsens.testfunctions import piston
 from simulators import SIMULATORS
 
 
+@pytest.mark.filterwarnings("ignore:Benchmark fixture was not used")
 @pytest.mark.parametrize("validated", [False, True])
 def test_beside_sklearn(race, validated):
     """The geometric mean over all the stand-ins."""

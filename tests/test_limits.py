@@ -87,7 +87,7 @@ for call in (
     lambda: ks.gram(ks.Gaussian(), np.arange(10**6)),
     lambda: ks.gram(ks.Gaussian(), np.arange(25_000)),
     lambda: ks.Sobolev().features(np.zeros(10**6), 1000),
-    lambda: ks.nonlinear_active_subspace(np.eye(9), None, np.eye(9), n_features=10**5, lengthscale=1),
+    lambda: ks.nonlinear_active_subspace(E := np.eye(9), None, E, n_features=10**5, lengthscale=1),
 ):
     try:
         call()

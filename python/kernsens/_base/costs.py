@@ -21,7 +21,7 @@ class Costs(NamedTuple):
 
 
 COSTS = {
-    "avx512": Costs(arithmetic=2.5e-11, exponential=4e-10, blas=2e-11),  # scaled from AVX2's
+    "avx512": Costs(arithmetic=2.5e-11, exponential=4e-10, blas=2e-11),  # blas: scaled from AVX2
     "avx2": Costs(arithmetic=5.6e-11, exponential=1.2e-9, blas=6e-11),
     "baseline": Costs(arithmetic=1.3e-10, exponential=3.5e-9, blas=6e-11),
 }[ISA]
