@@ -55,11 +55,12 @@ def top_eigenvector(multiply: Callable[[Floats], Floats], size: int, tolerance: 
         checkpoint()
         return multiply(vector)
 
-    if size > _ARPACK_VECTORS:
+    start = np.random.default_rng(0).standard_normal(size)
+    # On the zero matrix, some versions of ARPACK start again from a vector that we can't seed.
+    if size > _ARPACK_VECTORS and multiply(start).any():
         matrix = LinearOperator((size, size), matvec=step, dtype=np.float64)
-        start = np.random.default_rng(0).standard_normal(size)
         arpack = partial(eigsh, which="LA", ncv=_ARPACK_VECTORS, maxiter=_ARPACK_RESTARTS)
-        with suppress(ArpackError):  # a cluster, or the zero matrix
+        with suppress(ArpackError):  # a cluster
             return np.asarray(arpack(matrix, 1, v0=start, tol=tolerance)[1][:, 0])
     return leading_eigenpairs(multiply, size, 1, tolerance).vectors[:, 0]
 
