@@ -50,7 +50,7 @@ cdef void fill_with_slopes(
     cdef const double* bend
     cdef const double* theirs_i
     cdef const double* theirs_j
-    cdef double ours_i, ours_j, overlap
+    cdef double ours_i, ours_j, overlap, gaps
     for a in range(m):
         slope = radials + (m + a) * n
         memcpy(out, radials + a * n, n * sizeof(double))
@@ -71,7 +71,6 @@ cdef void fill_with_slopes(
                 ours_j, theirs_j = rows.along[j * m + a], columns.along + j * n
                 overlap = overlaps[i * k + j]
                 for b in range(columns.sloped):
-                    out[b] = (
-                        slope[b] * overlap - bend[b] * (ours_i - theirs_i[b]) * (ours_j - theirs_j[b])
-                    )
+                    gaps = (ours_i - theirs_i[b]) * (ours_j - theirs_j[b])
+                    out[b] = slope[b] * overlap - bend[b] * gaps
                 out += columns.sloped

@@ -8,7 +8,9 @@ cdef enum:
     POINTS = REGISTERS * LANES
 
 
-cdef inline void add_landmarks(const Process* p, const vec* u, bint rough, vec* sums) noexcept nogil:
+cdef inline void add_landmarks(
+    const Process* p, const vec* u, bint rough, vec* sums
+) noexcept nogil:
     cdef Decays decays
     cdef vec along[REGISTERS]
     cdef Py_ssize_t i, j, r, k = p.k
@@ -45,7 +47,8 @@ cdef void surface_mean(
                 for r in range(REGISTERS):
                     sums[r] += points[i * REGISTERS + r] * p.metric[i * k + j]
             for r in range(REGISTERS):
-                u[j * REGISTERS + r] = vmax(splat(p.limits[j]), vmin(sums[r], splat(p.limits[k + j])))
+                sums[r] = vmin(sums[r], splat(p.limits[k + j]))
+                u[j * REGISTERS + r] = vmax(sums[r], splat(p.limits[j]))
         for r in range(REGISTERS):
             sums[r] = splat(0.0)
         if is_rough(&p.value):  # each call is compiled for its own case

@@ -1,7 +1,7 @@
 """A fitted Gaussian process with r landmarks and k inputs.
 
 At the point u = (x - centre) metric, with v = u - landmarks[l], its mean is the sum over l of
-coefficients[l] value(|v|) + (pulls[l] . v) slope(|v|). Only the first `pulled` landmarks have pulls.
+coefficients[l] value(|v|) + (pulls[l] . v) slope(|v|). The first `pulled` landmarks have pulls.
 """
 
 from simd.registers cimport SPARE

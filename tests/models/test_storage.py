@@ -102,6 +102,25 @@ def test_a_saved_or_pickled_model_keeps_no_runs_unless_asked(function, tmp_path)
     assert runs_in(path.read_bytes()) == len(y)
 
 
+@pytest.mark.parametrize("kind", ["linear", "nonlinear"])
+def test_format_1_with_two_outputs_and_with_none(kind, tmp_path):
+    old, path = dict(np.load(DATA / f"version1_{kind}.npz")), tmp_path / "old.npz"
+    powers = {"coefficients": 1, "level": 1, "y": 1, "signal": 2, "noise": 2}
+    tripled = {
+        key: array * np.array([1, 3]) ** power
+        for key, array in old.items()
+        if (power := powers.get(key.partition(".")[2]))
+    }
+    np.savez(path, **old | tripled | {"output_names": ["y", "3y"], "training.flat": False})
+    one = ks.load(DATA / f"version1_{kind}.npz")
+    expected = np.array(one.predict(X, return_std=True))[..., None] * [1, 3]
+    assert_close(ks.load(path).predict(X, return_std=True), expected, 1e-6)
+    without_y = ("output_names", "surface", "training", "validation")
+    np.savez(path, **{key: array for key, array in old.items() if not key.startswith(without_y)})
+    assert np.array_equal(ks.load(path).transform(X), one.transform(X))
+    assert ks.load(path).cv_error is None
+
+
 def test_a_model_of_too_few_runs_for_a_surface(tmp_path):
     model = pickle.loads(pickle.dumps(ks.active_subspace(X[:2], y[:2], G[:2])))
     with pytest.raises(ValueError, match="at least 3 runs; got 2"):
