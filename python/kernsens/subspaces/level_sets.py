@@ -30,7 +30,7 @@ def level_set_points(
     for row in np.flatnonzero(arrived.sum(axis=1) < n_points):
         value = [float(f"{x:.6g}") for x in active[row]]
         raise ValueError(f"no point within the bounds has the active value {value} (row {row})")
-    return z[(arrived & (arrived.cumsum(axis=1) <= n_points)).ravel()]
+    return np.asarray(z[(arrived & (arrived.cumsum(axis=1) <= n_points)).ravel()])
 
 
 def _move_onto(projection: Projection, z: Floats, targets: Floats, spread: Floats) -> Mask:

@@ -48,22 +48,20 @@ class Observations(NamedTuple):
         """Replicates become their mean, with their weights added up."""
         point = replicates(x)
         shares = np.ones(len(y)) if weights is None else weights / weights.mean()
-        totals, first = np.bincount(point, shares), np.unique(point, return_index=True)[1]
+
+        def sums(values: Floats | float) -> Floats:
+            return np.bincount(point, shares * values).astype(np.float64)
+
+        totals, first = sums(1.0), np.unique(point, return_index=True)[1]
         # As changes from each point's first run, so that equal values give exactly no scatter.
         changes = y - y[first][point]
-        shifts = np.bincount(point, shares * changes) / totals
-        scatter = np.bincount(point, shares * np.square(changes - shifts[point]))
+        shifts = sums(changes) / totals
+        scatter = sums(np.square(changes - shifts[point]))
         if gradients is not None and len(first) < len(y):
-            gradients = np.array([np.bincount(point, shares * g) / totals for g in gradients.T]).T
+            gradients = np.array([sums(column) / totals for column in gradients.T]).T
         uneven = totals if scatter.any() or np.ptp(shares) else None
-        merged = cls(
-            x[first],
-            y[first] + shifts,
-            uneven,
-            scatter,
-            np.bincount(point).astype(float) - 1,
-            gradients,
-        )
+        repeats = np.bincount(point).astype(np.float64) - 1
+        merged = cls(x[first], y[first] + shifts, uneven, scatter, repeats, gradients)
         return merged.take(_telling_first(merged.points))
 
     def slopes(self) -> Floats:

@@ -78,7 +78,7 @@ def search(
 
     for _ in range(_MOST_STEPS):
         slope, curvature = fit.derivatives
-        doubt = np.linalg.inv(curvature / 2 + precision)
+        doubt = np.asarray(np.linalg.inv(curvature / 2 + precision), np.float64)
         priors = [prior.updated(x[b], doubt[b, b]) for prior, b in zip(priors, blocks, strict=True)]
         for prior, block in zip(priors, blocks, strict=True):
             precision[block, block] = prior.precision()

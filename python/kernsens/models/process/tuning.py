@@ -224,7 +224,7 @@ def _whole_bends(fit: Fit) -> Mask:
 
 
 def _revived(rates: Floats) -> Floats:
-    return np.maximum(rates, rates.max() + _LOWEST_RATE)
+    return np.asarray(np.maximum(rates, rates.max() + _LOWEST_RATE))
 
 
 def _leading(gradients: Floats, count: int) -> tuple[Floats, Floats]:
@@ -235,7 +235,7 @@ def _leading(gradients: Floats, count: int) -> tuple[Floats, Floats]:
 
 def expected_ratios(strengths: Floats) -> Floats:
     """Between rates, from mean squared slopes. A steep slope needn't bend, so it counts by half."""
-    return np.log(np.maximum(strengths / strengths.max(initial=1e-300), 1e-12)) / 4
+    return np.asarray(np.log(np.maximum(strengths / strengths.max(initial=1e-300), 1e-12)) / 4)
 
 
 def _smooth_if_as_good(fit: Fit) -> Fit:

@@ -90,7 +90,7 @@ class JointLoss:
         ):
             slope += c.T @ (self._sines * (residual @ weights.T))
         # Outputs enter the matrix only through Σ ccᵀ, which has at most k columns in its root.
-        for c in np.linalg.qr(state.coefficients, "r").swapaxes(0, 1):
+        for c in np.linalg.qr(state.coefficients).R.swapaxes(0, 1):
             rows = c[:, :, None] * self._sines[:, None]
             normal += interruptible.squares(rows.reshape(len(c), -1)) * overlaps
             for direction in state.basis.transpose(2, 0, 1):
