@@ -31,7 +31,7 @@ class Reduction:
         return self.domain.level_counts
 
     def __call__(self, table: Table) -> Floats:
-        return table.by_row()
+        return finite(table.by_row())
 
     def pull_back(self, table: Table, slopes: Floats) -> Floats:
         """The (n, q, d) gradients in the inputs, from those in the columns."""
@@ -54,17 +54,17 @@ class Predictor(NamedTuple):
     reach: Reach | None = None
 
     def mean(self, table: Table) -> Floats:
-        return self.surface.mean(self._columns(table))
+        return self.surface.mean(self.reduction(table))
 
     def mean_and_variance(self, table: Table) -> Floats:
         """As the surface sees it. A user's regressor may not have one."""
-        columns, surface = self._columns(table), self.surface
+        columns, surface = self.reduction(table), self.surface
         mean = surface.mean(columns)
         variance = surface.variance(columns) if isinstance(surface, Surface) else 0 * mean
         return np.hstack([mean, variance])
 
     def mean_and_deviation(self, table: Table) -> Floats:
-        columns, domain = self._columns(table), self.reduction.domain
+        columns, domain = self.reduction(table), self.reduction.domain
         distance = self.reach.distance(domain.scaled(table.by_row())) if self.reach else 0.0
         return np.hstack([self.surface.mean(columns), self.deviation(columns, distance)])
 
@@ -73,9 +73,5 @@ class Predictor(NamedTuple):
         return calibration.deviation(variance, distance) if calibration else np.sqrt(variance)
 
     def gradients(self, table: Table) -> Floats:
-        slopes = self.surface.gradients(self._columns(table))
+        slopes = self.surface.gradients(self.reduction(table))
         return self.reduction.pull_back(table, slopes).reshape(table.n, -1)
-
-    def _columns(self, table: Table) -> Floats:
-        with np.errstate(invalid="ignore", over="ignore"):
-            return finite(self.reduction(table))
