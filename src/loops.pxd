@@ -8,6 +8,7 @@ alignment, and starts zeroed unless its loop says otherwise.
 from fourier.waves cimport Quantity, Waves
 from kernels.centring cimport Norms
 from kernels.matrices cimport Matrices
+from levels.modes cimport Sheets
 from pairwise.pairs cimport Job, Pairs
 from simd.processor cimport AVX2, AVX512, InstructionSet
 from sorted.factors cimport Factor
@@ -85,6 +86,23 @@ cdef struct Loops:
     ) noexcept nogil
     void surface_mean(
         const Process*, const double* x, Size n, double* out, double* workspace
+    ) noexcept nogil
+
+    # design/
+    void hash_rows(
+        const double* x, Size n, Size d, Size first_column, libc.stdint.uint64_t* hashes
+    ) noexcept nogil
+    void count_agreements(
+        const double* columns, Size n, Size d, double* pairs, double* ties, double* workspace
+    ) noexcept nogil
+
+    # levels/
+    void find_levels(
+        const double* x, Size n, Size d, const double* edges, libc.stdint.uint8_t* out
+    ) noexcept nogil
+    void sum_modes(
+        const Sheets*, const libc.stdint.uint8_t* levels, Size n, Size d, const double* weights,
+        Size width, double* out,
     ) noexcept nogil
 
 

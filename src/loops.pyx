@@ -1,10 +1,12 @@
 """Fills the table of one instruction set."""
 
+cimport design.rows as rows
 cimport fourier.features as features
 cimport fourier.normal as normal
 cimport fourier.pseudo_gradients as pseudo_gradients
 cimport kernels.centring as centring
 cimport kernels.tiles as tiles
+cimport levels.modes as modes
 cimport pairwise.sums as sums
 cimport sorted.factors as factors
 cimport sorted.moments as moments
@@ -44,3 +46,7 @@ cdef void offer_all(Loops* loops) noexcept nogil:
     loops.fill_radial = covariance.fill_radial
     loops.fill_with_slopes = covariance.fill_with_slopes
     loops.surface_mean = mean.surface_mean
+    loops.hash_rows = rows.hash_rows
+    loops.count_agreements = rows.count_agreements
+    loops.find_levels = modes.find_levels
+    loops.sum_modes = modes.sum_modes

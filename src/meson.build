@@ -50,6 +50,8 @@ files = {
   'fourier/pseudo_gradients': [],
   'surface/covariance': [],
   'surface/mean': [],
+  'design/rows': [],
+  'levels/modes': [],
   'loops': [],
   'library/fourier': [],
   'library/gram': [],

@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 
-from kernsens.runs.families import families, replicates
+from kernsens.runs.design.families import families, replicates
 
 rng = np.random.default_rng(0)
 

@@ -20,6 +20,8 @@ X = pd.DataFrame(rng.uniform(-1, 1, (400, 100)), columns=[*HOSTILE, *map(str, ra
 y = pd.Series(X.iloc[:, 0] + X.iloc[:, 1] ** 2 + X.iloc[:, 2], name="$_$")
 G = np.pad(np.column_stack([np.ones(400), 2 * X.iloc[:, 1], np.ones(400)]), ((0, 0), (0, 97)))
 RESULTS = {
+    "screen": lambda: ks.screen(X[:80], y[:80]),
+    "convergence": lambda: ks.screen(X[HOSTILE][:40], y[:40]).convergence(),
     "hsic": lambda: ks.hsic(X, y, target=lambda y: y**3),
     "per output": lambda: ks.hsic(X, X[HOSTILE], per_output=True),
     "anova": lambda: ks.hsic_anova(X, y, target=ks.Exceedance(0)),

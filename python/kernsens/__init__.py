@@ -17,16 +17,19 @@ from kernsens.kernels import (
     Laplace,
     Linear,
     Matern,
+    Multiscale,
     RationalQuadratic,
     Sobolev,
 )
 from kernsens.loading import load
 from kernsens.models.accuracy import rrmse
 from kernsens.models.emulator import Emulator, emulate
+from kernsens.runs.design.report import Design
 from kernsens.screening.anova import hsic_anova
+from kernsens.screening.convergence import Convergence
 from kernsens.screening.decomposition import hsic_interactions, hsic_shapley
 from kernsens.screening.hsic import hsic
-from kernsens.screening.inputs.independence import DependentInputsError
+from kernsens.screening.inputs.independence import DependentInputsError, RelatedRunsError
 from kernsens.screening.inputs.targets import Exceedance
 from kernsens.screening.modes import dependence_spectrum
 from kernsens.screening.results import (
@@ -36,6 +39,8 @@ from kernsens.screening.results import (
     InteractionResult,
     ShapleyResult,
 )
+from kernsens.screening.screen import screen
+from kernsens.screening.screen_result import ScreenResult
 from kernsens.subspaces.differences import finite_difference
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.linear import active_subspace
@@ -51,8 +56,10 @@ __all__ = [
     "ANOVAResult",
     "ActiveSubspace",
     "Categorical",
+    "Convergence",
     "DependenceSpectrum",
     "DependentInputsError",
+    "Design",
     "Distance",
     "Emulator",
     "Exceedance",
@@ -67,8 +74,11 @@ __all__ = [
     "Laplace",
     "Linear",
     "Matern",
+    "Multiscale",
     "NonlinearSubspace",
     "RationalQuadratic",
+    "RelatedRunsError",
+    "ScreenResult",
     "ShapleyResult",
     "Sobolev",
     "active_subspace",
@@ -85,6 +95,7 @@ __all__ = [
     "load",
     "nonlinear_active_subspace",
     "rrmse",
+    "screen",
     "testfunctions",
 ]
 

@@ -206,3 +206,25 @@ class _Process(Protocol):
 
 def surface_mean(x: _Floats, process: _Process, value_and_slope: _Floats) -> _Floats:
     """Of a `GaussianProcess` without its level, at points that have been warped."""
+
+# design/ and levels/, whose 2-D arrays are (n, d) unless they are called columns
+
+LEVELS: int
+SHEET: int
+
+def hash_rows(rows: _Floats, first_column: int = 0) -> NDArray[np.uint64]:
+    """The sum of a hash of each value and its column, numbered from `first_column`."""
+
+def count_agreements(columns: _Floats) -> tuple[_Floats, _Floats]:
+    """How many pairs of runs agree in 0, 1, ... d columns, and how many in each column.
+
+    Pairs that agree in half of the columns or fewer are left out of the first.
+    """
+
+def find_levels(rows: _Floats, edges: _Floats) -> NDArray[np.uint8]:
+    """How many of its column's (d, LEVELS) ascending edges lie at or below each value."""
+
+def sum_modes(
+    tables: _Floats, columns: _Indices, levels: NDArray[np.uint8], weights: _Floats
+) -> _Floats:
+    """(sheets, weights, SHEET): Σ tables[s, levels[a, columns[s]]] · weights[w, a] over runs a."""

@@ -3,7 +3,7 @@
 >>> from sklearn.pipeline import make_pipeline
 >>> from kernsens.testfunctions import piston
 >>> X = piston.sample(300, rng=0)
->>> pipeline = make_pipeline(HSICSelector(), ActiveSubspaceRegressor(dim=2))
+>>> pipeline = make_pipeline(HSICSelector("screen"), ActiveSubspaceRegressor(dim=2))
 >>> pipeline.fit(X, piston(X)).score(X, piston(X)) > 0.9
 True
 """
@@ -42,6 +42,12 @@ __all__ = [
     "HSICSelector",
     "NonlinearActiveSubspaceRegressor",
 ]
+
+_SELECTORS: dict[str, Callable[..., Any]] = {
+    "hsic": ks.hsic,
+    "screen": ks.screen,
+    "anova": ks.hsic_anova,
+}
 
 
 def _checked(estimator: Any, X: Data, y: Data, gradients: Data = None) -> tuple[Data, Data]:
@@ -88,17 +94,17 @@ class HSICSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    method : {"hsic", "anova"}
-        "anova" is the total-order test of `hsic_anova`, which also finds independent features that
-        act only through interactions.
+    method : {"hsic", "screen", "anova"}
+        "screen" is recommended: it needs the fewest samples, finds interactions, and passes over
+        features that only follow others. "anova" is the total-order test of `hsic_anova`.
     fdr, fwer : float, optional
         The false discovery rate or else the family-wise error rate, as in `HSICResult.selected`.
 
     Attributes
     ----------
-    result_ : HSICResult or ANOVAResult
+    result_ : HSICResult, ScreenResult or ANOVAResult
     scores_, pvalues_, support_ : ndarray of shape (d,)
-        R2-HSIC or the total-order indices, their p-values, and which features are kept.
+        R2-HSIC, the Sobol' totals or those of HSIC-ANOVA; the p-values; which features are kept.
     """
 
     method: str = "hsic"
@@ -117,15 +123,18 @@ class HSICSelector(SelectorMixin, _Estimator):  # type: ignore[misc]
         options = {name: x for name, x in self.get_params(deep=False).items() if x is not None}
         for own in ("method", "fdr", "fwer", "random_state"):
             options.pop(own, None)
-        self.result_: ks.HSICResult | ks.ANOVAResult
-        if choice("method", self.method, ("hsic", "anova")) == "hsic":
-            self.result_ = ks.hsic(X, y, rng=self.random_state, **options)
-            self.scores_, self.pvalues_ = self.result_.r2, self.result_.pvalue
-        else:
-            self.result_ = ks.hsic_anova(X, y, rng=self.random_state, **options)
-            self.scores_, self.pvalues_ = self.result_.total_order, self.result_.total_order_pvalue
+        if choice("method", self.method, _SELECTORS) == "screen":  # which has one test
+            del options["test"], options["permutations"]
+        self.result_ = _SELECTORS[self.method](X, y, rng=self.random_state, **options)
+        self.pvalues_ = self.result_._evidence()
         self.support_ = np.isin(self.result_.names, self.result_.selected(self.fdr, fwer=self.fwer))
         return self
+
+    @property
+    def scores_(self) -> Floats:
+        """The size of each feature's influence."""
+        check_is_fitted(self)
+        return np.asarray(self.result_._sizes())
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

@@ -14,11 +14,12 @@ cimport fourier.waves as waves
 cimport kernels.bernoulli as polynomials
 cimport kernels.centring as centring
 cimport kernels.matrices as matrices
+cimport levels.modes as modes
 cimport pairwise.pairs as pairs
 cimport sorted.bumps as bumps
 cimport sorted.factors as factors
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from loops cimport Loops, loops_for
 from simd.processor cimport best_instruction_set
 from simd.registers cimport SPARE, aligned
@@ -46,6 +47,7 @@ LOOPS = PyCapsule_New(&loops, "kernsens._core.LOOPS", NULL)  # for kernsens.capi
 PACK, CELL, WINDOW, VECTORS = matrices.PACK, bumps.CELL, bumps.WINDOW, normal.VECTORS
 BUMP_SPACING = bumps.bump_spacing(bumps.WINDOW)
 DISTINCT_ORDERS = polynomials.DISTINCT_ORDERS
+LEVELS, SHEET = modes.LEVELS, modes.SHEET
 
 Join = IntEnum("Join", module=__name__, names={
     "START": matrices.START, "TIMES": matrices.TIMES, "COMPOSE": matrices.COMPOSE,
@@ -483,4 +485,47 @@ def surface_mean(const double[:, ::1] x, process, value_and_slope):
     cdef double[::1] out = np.empty(x.shape[0]), workspace = np.zeros(surface_workspace(&p))
     with nogil:
         loops.surface_mean(&p, &x[0, 0], x.shape[0], &out[0], &workspace[0])
+    return out.base
+
+
+# design/ and levels/
+
+
+def hash_rows(const double[:, ::1] rows, Py_ssize_t first_column=0):
+    cdef uint64_t[::1] out = np.empty(rows.shape[0], np.uint64)
+    with nogil:
+        loops.hash_rows(&rows[0, 0], rows.shape[0], rows.shape[1], first_column, &out[0])
+    return out.base
+
+
+def count_agreements(const double[:, ::1] columns):
+    cdef Py_ssize_t d = columns.shape[0], n = columns.shape[1]
+    cdef double[::1] out = np.zeros(2 * d + 1 + n)
+    if d:
+        with nogil:
+            loops.count_agreements(&columns[0, 0], n, d, &out[0], &out[d + 1], &out[2 * d + 1])
+    return out.base[: d + 1], out.base[d + 1 : 2 * d + 1]
+
+
+def find_levels(const double[:, ::1] rows, const double[:, ::1] edges):
+    cdef uint8_t[:, ::1] out = np.empty((rows.shape[0], rows.shape[1]), np.uint8)
+    require(edges.shape[0] == rows.shape[1] and edges.shape[1] == modes.LEVELS)
+    with nogil:
+        loops.find_levels(&rows[0, 0], rows.shape[0], rows.shape[1], &edges[0, 0], &out[0, 0])
+    return out.base
+
+
+def sum_modes(
+    const double[:, :, ::1] tables, const Py_ssize_t[::1] columns, const uint8_t[:, ::1] levels,
+    const double[:, ::1] weights,
+):
+    cdef modes.Sheets sheets = modes.Sheets(
+        &tables[0, 0, 0], &columns[0], tables.shape[0], tables.shape[1]
+    )
+    cdef Py_ssize_t n = levels.shape[0], d = levels.shape[1], width = weights.shape[0]
+    require(tables.shape[2] == modes.SHEET and columns.shape[0] == sheets.count)
+    require(weights.shape[1] == n and np.max(columns) < d and np.max(levels) < sheets.levels)
+    cdef double[:, :, ::1] out = np.empty((sheets.count, width, modes.SHEET))
+    with nogil:
+        loops.sum_modes(&sheets, &levels[0, 0], n, d, &weights[0, 0], width, &out[0, 0, 0])
     return out.base

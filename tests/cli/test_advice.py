@@ -90,7 +90,7 @@ def test_a_run_skipped_in_one_file_leaves_the_other_too(kernsens):
 
 def test_the_options_of_the_runs_settle_the_bounds_where_they_can(kernsens):
     Path("runs.csv").write_text(text(RUNS, 1, "ж;b;y", sep=";", decimal=","), "cp1251")
-    options = f"{BOUNDED} --json --encoding cp1251 --decimal , --sep ;".split()
+    options = f"{BOUNDED} --json --encoding cp1251 --decimal , --sep ; --method anova".split()
     results = []
     for bounds in "ж;0;1,500\nb;0;2,500", "ж,0,1.5\nb,0,2.5":
         Path("bounds.csv").write_text(bounds, "cp1251")

@@ -28,7 +28,7 @@ def files(kernsens):
 
 def test_demo(kernsens):
     out = kernsens("demo").out
-    assert "3 of 100 inputs influence y (family-wise error rate 0.01): x1, x2, x3." in out
+    assert "3 of 100 inputs influence y (false discovery rate 0.05): x1, x2, x3." in out
     assert int(re.search(r"(\d+) times smaller", out)[1]) > 10
 
 
@@ -38,10 +38,11 @@ def test_help_has_examples(kernsens, command):
 
 
 def test_the_table_is_sorted_and_concludes(kernsens):
-    *_, table, conclusion = kernsens("screen", "runs.csv", "-y", "time").out.split("\n\n")
+    run = kernsens("screen", "runs.csv", "-y", "time", "--method", "anova")
+    *_, table, conclusion = run.out.split("\n\n")
     result = ks.hsic_anova(X, y)
     assert [line.split()[0] for line in table.splitlines()[1:]] == list(
-        X.columns[np.argsort(-result.total_order)]
+        X.columns[np.lexsort([-result.total_order, ~X.columns.isin(result.selected())])]
     )
     assert conclusion.startswith(f"{len(result.selected())} of 7 inputs influence time")
 
@@ -49,7 +50,9 @@ def test_the_table_is_sorted_and_concludes(kernsens):
 @pytest.mark.parametrize(
     ("flags", "function", "options"),
     [
-        ("", ks.hsic_anova, {}),
+        ("", ks.screen, {}),
+        ("--above 0.5", ks.screen, {"target": ks.Exceedance(0.5)}),
+        ("--method anova", ks.hsic_anova, {}),
         (
             "--above 0.5 --kernel sobolev2",
             ks.hsic_anova,
@@ -67,7 +70,7 @@ def test_the_table_is_sorted_and_concludes(kernsens):
             {"test": "sequential", "estimator": "v"},
         ),
         (
-            "--bounds bounds.csv",
+            "--bounds bounds.csv --method anova",
             ks.hsic_anova,
             {
                 "marginals": [
@@ -83,7 +86,19 @@ def test_json_is_the_result_of_the_library(kernsens, flags, function, options):
 
 
 def test_several_outputs(kernsens):
-    run = kernsens("screen", "runs.csv", "-y", "time", "-y", "M", "--per-output", "--fwer", "0.001")
+    run = kernsens(
+        "screen",
+        "runs.csv",
+        "-y",
+        "time",
+        "-y",
+        "M",
+        "--per-output",
+        "--fwer",
+        "0.001",
+        "--method",
+        "anova",
+    )
     first, second = run.out.splitlines()[-2:]
     assert "of 6 inputs influence time (family-wise error rate 0.001): S, V0" in first
     assert second.startswith("No input is shown to influence M")
@@ -91,9 +106,15 @@ def test_several_outputs(kernsens):
 
 def test_dependent_inputs_switch_the_method(kernsens):
     X.assign(time=y, twin=X["S"] * (1 + X["M"] / 100)).to_csv("runs.csv", index=False)
-    run = kernsens("screen", "runs.csv", "-y", "time", "--json")
-    assert "switched to --method hsic, because inputs 'S' and 'twin'" in run.err
-    assert "r2" in run.json
+    run = kernsens("screen", "runs.csv", "-y", "time", "--json", "--method", "anova")
+    assert "switched to --method screen, because these sets of inputs are dependent" in run.err
+    assert run.json["design"]["dependent"] == [["M", "S", "twin"]]
+
+
+def test_screen_prints_what_the_library_does(kernsens):
+    assert kernsens("screen", "runs.csv", "-y", "time").out == f"{ks.screen(X, y, rng=0)}\n"
+    run = kernsens("screen", "runs.csv", "-y", "time", "--method", "screen", "--block-size", 50)
+    assert "--block-size is for --method anova or hsic" in run.err
 
 
 @pytest.mark.parametrize(

@@ -68,10 +68,10 @@ def test_a_run_is_lost_only_to_the_outputs_that_it_lacks(kernsens):
 @pytest.mark.parametrize(
     ("count", "flags", "conclusion"),
     [
-        (20, [], "with 20 runs in the event"),
+        (20, ["--method", "anova"], "with 20 runs in the event"),
         (20, ["--conditional"], "with 20 runs in the event"),
-        (20, ["--per-output"], "with 20 runs in the event"),
-        (1, [], "undefined (NaN), so nothing can be said of whether y is above"),
+        (20, ["--per-output", "--method", "anova"], "with 20 runs in the event"),
+        (1, ["--method", "anova"], "undefined (NaN), so nothing can be said of whether y is above"),
     ],
 )
 def test_a_conclusion_counts_the_runs_in_the_event(kernsens, count, flags, conclusion):

@@ -147,7 +147,7 @@ def test_a_long_file_with_a_word_far_down(screen):
 def test_labels_stay_labels(kernsens, levels, flags):
     inputs = X.assign(s=np.array(levels)[ORDER % 2])
     inputs.assign(y=y + ORDER % 2).to_csv("runs.csv")
-    run = kernsens("screen", "runs.csv", "-y", "y", "--json", *flags)
+    run = kernsens("screen", "runs.csv", "-y", "y", "--json", "--method", "anova", *flags)
     assert_close(run.json["total_order"], ks.hsic_anova(inputs, y + ORDER % 2).total_order)
 
 

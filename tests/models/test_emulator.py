@@ -243,3 +243,17 @@ def test_ctrl_c_stops_it_within_a_second(with_gradients):
     signal.signal(signal.SIGINT, previous)
     assert time.monotonic() - pressed[0] < 1
     timer.join()
+
+
+def test_a_sum_of_parts_is_learnt_part_by_part(tmp_path):
+    def output(u):
+        return np.sin(4 * u[:, 0] * u[:, 1]) + np.sin(5 * u[:, 2]) + u[:, 3] ** 3
+
+    u, new = np.random.default_rng(0).random((2, 120, 4))
+    model = ks.emulate(u, output(u))
+    model.save(tmp_path / "sum.npz")
+    mean, std = ks.load(tmp_path / "sum.npz").predict(new, return_std=True)
+    assert model.metric == ["sum of parts"]
+    assert ks.rrmse(output(new), mean) < 1e-3
+    assert np.mean(np.abs(mean - output(new)) < 2 * std) > 0.85
+    assert model.gradient(new)[:, 2] == pytest.approx(5 * np.cos(5 * new[:, 2]), abs=0.01)

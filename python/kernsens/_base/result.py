@@ -3,6 +3,7 @@
 import html
 import inspect
 import math
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
 
 Columns: TypeAlias = dict[str, Sequence[Any] | NDArray[Any]]
 
+Block: TypeAlias = list[str] | Columns  # sentences, or a table
+
+_WIDTH = 80  # of what is printed
 _MOST_ROWS = 120
+_LONGEST_NAME, _SHORTEST_NAME = 32, 8
+_BLOCK_DIGITS = 3
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,6 +92,28 @@ class Result(ABC):
 def printable(text: str) -> str:
     """The text with control characters spelt out, so that a terminal won't act on them."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shortened(name: str, most: int = _LONGEST_NAME) -> str:
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - (most + 1) // 2 :]}"
+
+
+def as_text(block: Block) -> str:
+    """Within 80 columns, if shortening a table's labels can achieve that."""
+    if isinstance(block, list):
+        return "\n".join(textwrap.fill(printable(s), _WIDTH, break_on_hyphens=False) for s in block)
+    (label, names), *others = block.items()
+    room = _WIDTH - 2 - max(map(len, text_table(dict(others), None, _BLOCK_DIGITS).splitlines()))
+    names = [shortened(name, max(room, _SHORTEST_NAME)) for name in names]
+    return text_table(block | {label: names}, None, _BLOCK_DIGITS)
+
+
+def as_html(block: Block) -> str:
+    if isinstance(block, list):
+        text = html.escape(printable(" ".join(block)))
+        return f'<p class="tex2jax_ignore mathjax_ignore">{text}</p>'
+    return html_table("", block, None, _BLOCK_DIGITS)
 
 
 def text_table(columns: Columns, most_rows: int | None = None, digits: int = 4) -> str:

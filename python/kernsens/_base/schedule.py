@@ -72,6 +72,15 @@ class Scheduler:
         own = None if isinstance(self._workers, Executor) else self._workers
         return Scheduler(own, self._progress)
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """To pass on to a public function."""
+        return {"workers": self._workers, "progress": self._progress}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that reports progress stays with its process."""
+        return vars(self) | {"_progress": False if callable(self._progress) else self._progress}
+
     @contextmanager
     def steps(self, label: str, expected: int) -> Iterator[Callable[[], object]]:
         """For serial work: yields what to call after each of about so many steps."""

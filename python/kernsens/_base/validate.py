@@ -40,6 +40,11 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return ", ".join(words[:most]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    """'1 run', '2,000 runs'."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def suggestion(word: object, known: Iterable[str]) -> str:
     """'; did you mean ...?', or nothing."""
     by_folded = {name.casefold(): name for name in known}

@@ -97,25 +97,31 @@ def _screen(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("analysis").add_argument
     add(
         "--method",
-        choices=["anova", "hsic"],
-        default="anova",
-        help="anova (default) has total indices; hsic is faster and takes dependent inputs",
+        choices=["screen", "anova", "hsic"],
+        help="screen (default) takes any design and the fewest runs; or one of the HSIC tests",
     )
     add("--above", type=float, metavar="VALUE", help="explain whether the output exceeds this")
     add("--below", type=float, metavar="VALUE", help="or whether it falls short of this")
     add("--shape", choices=["step", "exponential", "logistic"], default="step", help="of the event")
-    add("--conditional", action="store_true", help="analyse the dependence within the event")
     add("--per-output", action="store_true", help="analyse several outputs one by one, not jointly")
     add("--group", action="append", default=[], metavar="NAME=COLUMNS", help="treat as one input")
-    add("--kernel", choices=KERNELS, metavar="NAME", help=f"of the inputs: {', '.join(KERNELS)}")
-    add("--output-kernel", choices=KERNELS, metavar="NAME", help="default: gaussian")
-    add("--estimator", choices=["u", "v"], default="u", help="unbiased (default) or V-statistic")
-    add("--test", choices=TESTS, default="spectral", help="default: spectral")
-    add("--permutations", type=int, default=999, metavar="N", help="default: 999")
     add("--fdr", type=float, metavar="LEVEL", help="the false discovery rate (default: 0.05)")
     add("--fwer", type=float, metavar="LEVEL", help="or the chance of any false discovery")
+    add = parser.add_argument_group(
+        "for anova and hsic (without --method, these ask for anova)"
+    ).add_argument
+    add(
+        "--conditional",
+        action="store_true",
+        help="analyse the dependence within the event, by hsic",
+    )
+    add("--kernel", choices=KERNELS, metavar="NAME", help=f"of the inputs: {', '.join(KERNELS)}")
+    add("--output-kernel", choices=KERNELS, metavar="NAME", help="default: gaussian")
+    add("--estimator", choices=["u", "v"], help="unbiased (default) or V-statistic")
+    add("--test", choices=TESTS, help="default: spectral")
+    add("--permutations", type=int, metavar="N", help="default: 999")
     add("--block-size", type=int, metavar="N", help="runs per block (default: all, up to 20,000)")
-    add("--assume-independent", action="store_true", help="keep to anova if inputs look dependent")
+    add("--assume-independent", action="store_true", help="whatever the inputs and runs look like")
     _results(parser)
 
 

@@ -1,6 +1,7 @@
 """Kernels, as small immutable values."""
 
 from kernsens.kernels.base import Kernel
+from kernsens.kernels.multiscale import Multiscale
 from kernsens.kernels.scale_free import Categorical, Distance, Linear
 from kernsens.kernels.sobolev import Sobolev
 from kernsens.kernels.stationary import (
@@ -20,6 +21,7 @@ __all__ = [
     "Laplace",
     "Linear",
     "Matern",
+    "Multiscale",
     "RationalQuadratic",
     "Sobolev",
 ]

@@ -80,6 +80,14 @@ class Kernel(ABC):
         """By which the sample sets its scale."""
         return None
 
+    def _widest(self) -> "Kernel":
+        """The one that gives the indices, if it stands for several."""
+        return self
+
+    def _further(self, used: "Kernel") -> list["Kernel"]:
+        """The others, given the widest with its bandwidth as a number."""
+        return []
+
     def _given_weight(self) -> float | None:
         return None
 

@@ -77,6 +77,11 @@ class Matrices:
         return cls.of(Form(Formula["PRODUCT"]), vector[None])
 
     @classmethod
+    def inner_products(cls, features: Floats) -> "Matrices":
+        """The one matrix features.T @ features."""
+        return cls.of(Form(Formula["PRODUCT"]), features).combine([range(len(features))], Join.PLUS)
+
+    @classmethod
     def radial(cls, values: Floats) -> "Matrices":
         """The product of the Gaussian kernels of all rows of `values`."""
         layers = np.zeros(1, _core.LAYER)
@@ -127,8 +132,8 @@ class Matrices:
     def combine(self, sets: Sequence[Sequence[int]], join: Join = Join.START) -> "Matrices":
         """One matrix for each set of these, sharing their slots.
 
-        START multiplies any matrices of one factor each. TIMES and COMPOSE make one factor out of
-        matrices of one layer each.
+        START multiplies any matrices of one factor each. TIMES, COMPOSE and PLUS make one factor
+        out of matrices of one layer each.
         """
         members = np.concatenate(sets)
         lengths = np.diff(self.starts)[members]

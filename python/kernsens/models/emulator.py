@@ -17,12 +17,12 @@ from kernsens._base.validate import listing, seed_from
 from kernsens.models.inputs.consistency import check_against_outputs
 from kernsens.models.inputs.domain import Bounds
 from kernsens.models.inputs.scaled import ScaledRuns
-from kernsens.models.inputs.study import open_study, require_gradient_signal
+from kernsens.models.inputs.study import Study, open_study, require_gradient_signal
 from kernsens.models.model import Model
 from kernsens.models.predictor import Predictor, Reduction
 from kernsens.models.process.fitting import EMULATOR
 from kernsens.models.surface import FEWEST_RUNS, Choices, Examples, Surface, fit_surface
-from kernsens.models.validation import validate, validation_sample
+from kernsens.models.validation import Refit, validate, validation_sample
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 
@@ -33,8 +33,9 @@ class Emulator(Model):
 
     Attributes
     ----------
-    metric : list of {"per input", "rotated", "both"}
-        Whether distances go by a length for each input, along combinations of inputs, or both.
+    metric : list of {"per input", "rotated", "both", "sum of parts"}
+        Whether distances go by a length for each input, along combinations of inputs, or both; or
+        whether the output is a sum over sets of inputs that don't interact.
     smoothness : list of {"Gaussian", "mixed", "Matérn 5/2"}
         Of the kernel. "mixed" is mostly Gaussian, with a little of the rougher one.
     logarithmic : ndarray of bool, of shape (q, d)
@@ -137,6 +138,10 @@ def emulate(
     study = open_study(
         X, y, gradients, gradient_units, bounds, marginals, weights, None, failures, scheduler
     )
+    return emulator_of(study, seed, scheduler, refit)
+
+
+def emulator_of(study: Study, seed: int, scheduler: Scheduler, in_folds: Refit) -> Emulator:
     runs = study.runs
     if runs.n < FEWEST_RUNS:
         raise ValueError(f"an emulator needs at least {FEWEST_RUNS} runs; got {runs.n}")
@@ -150,7 +155,7 @@ def emulate(
         _reduction=Reduction(runs.domain),
         _surface=Lazy.of(surface),
         _validation=Lazy(
-            partial(validate, validation_sample(runs), _refit, seed, scheduler.for_later())
+            partial(validate, validation_sample(runs), in_folds, seed, scheduler.for_later())
         ),
     )
 
@@ -161,5 +166,5 @@ def _fit(runs: ScaledRuns, scheduler: Scheduler) -> tuple[Surface, Choices]:
     return fit_surface(examples, EMULATOR, scheduler)
 
 
-def _refit(runs: ScaledRuns, held_out: Indices) -> Predictor:
+def refit(runs: ScaledRuns, held_out: Indices) -> Predictor:
     return Predictor(Reduction(runs.domain), _fit(runs, SERIAL)[0])

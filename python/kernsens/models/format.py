@@ -76,6 +76,7 @@ SCHEMA = {
     "domain.bounded": Entry(bool, "d"),
     "domain.quantiles": Entry(float, "ds"),
     "domain.levels": Entry(str, "d"),
+    "domain.chosen": Entry(bool, "t", optional=True),
     "features.weights": Entry(float, "Dd"),
     "features.bias": Entry(float, "D"),
     "features.amplitude": Entry(float),
@@ -94,6 +95,7 @@ SCHEMA = {
     "process.explainer": Entry(float, "rr"),
     "process.signal": Entry(float),
     "process.noise": Entry(float),
+    "process.parts": Entry(int, "u", optional=True),
     "errors.overall": Entry(float),
     "errors.overall_stderr": Entry(float),
     "errors.each": Entry(float, "q"),
@@ -191,7 +193,9 @@ def _from_version_1(old: Entries) -> None:
         explainer = old["surface.rotation"] * np.sqrt(spectrum / (spectrum + noise[o] / signal[o]))
         shared = zeros, old["surface.centre"], old["surface.metric"], 0.0, landmarks, limits
         mean = old["surface.coefficients"][:, o], np.empty((0, int(dim))), 0.0
-        old.add(f"process{o}", *shared, *mean, explainer, signal[o], max(noise[o], least_noise[o]))
+        old.add(
+            f"process{o}", *shared, *mean, explainer, signal[o], max(noise[o], least_noise[o]), None
+        )
     if "validation.error" in old:
         error, unknown = old["validation.error"], np.full(q, np.nan)
         old.add("errors", error, np.nan, unknown if q > 1 else error[None], unknown)
@@ -202,7 +206,7 @@ def _checked(arrays: Entries) -> Entries:
     """With scalars and text as Python's own."""
     entries, sizes = Entries(), {"2": 2, "s": len(QUANTILE_SCORES), "k": int(arrays.get("dim", 0))}
     for key in arrays:
-        if (entry := SCHEMA.get(_unnumbered(key))) is None:
+        if (entry := SCHEMA.get(_unnumbered(key))) is None or arrays[key] is None:
             continue
         array, (dtype, axes, _), group = np.asarray(arrays[key]), entry, key.partition(".")[0]
         names = [group + axis if axis in _OWN_AXES else axis for axis in axes]

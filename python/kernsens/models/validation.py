@@ -10,7 +10,7 @@ from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats, Indices
 from kernsens.models.inputs.scaled import ScaledRuns, spreads
 from kernsens.models.reach import Reach
-from kernsens.runs.families import families
+from kernsens.runs.design.families import families
 from kernsens.runs.table import Table
 
 _FEWEST_FAMILIES = 5

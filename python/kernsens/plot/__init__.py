@@ -7,9 +7,10 @@ from kernsens._base.result import Result
 from kernsens.kernel_analysis.spectrum import KernelSpectrum
 from kernsens.models.emulator import Emulator
 from kernsens.plot.models import errors, validation
-from kernsens.plot.screening import dependence_spectrum, indices, interactions, pvalues
+from kernsens.plot.screening import convergence, dependence_spectrum, indices, interactions, pvalues
 from kernsens.plot.spectra import eigenfunctions, eigenvalues
 from kernsens.plot.subspaces import eigenvector, summary
+from kernsens.screening.convergence import Convergence
 from kernsens.screening.results import (
     ANOVAResult,
     DependenceSpectrum,
@@ -17,9 +18,11 @@ from kernsens.screening.results import (
     InteractionResult,
     ShapleyResult,
 )
+from kernsens.screening.screen_result import ScreenResult
 from kernsens.subspaces.results import Subspace
 
 __all__ = [
+    "convergence",
     "dependence_spectrum",
     "eigenfunctions",
     "eigenvalues",
@@ -48,7 +51,9 @@ def result(value: Result, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     match value:
-        case HSICResult() | ANOVAResult() | ShapleyResult():
+        case Convergence():
+            return convergence(value, ax)
+        case ScreenResult() | HSICResult() | ANOVAResult() | ShapleyResult():
             return indices(value, ax)
         case InteractionResult():
             return interactions(value, ax)

@@ -6,25 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from kernsens._base.result import printable
+from kernsens._base.result import shortened
 from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import integer
 
 BLUE, ORANGE, GREY = "#2b6ca3", "#e08a1e", "#8a8f98"
 DEVIATIONS_95 = 1.96  # on either side of a 95% interval
 ROUNDING = 1e-16  # the floor of a log scale, relative to its top
-_LONGEST_NAME = 32
 
 
 class Rows(NamedTuple):
     shown: Indices  # the inputs that have a row each, from the top
     rest: Indices  # those that share the last row
 
-    def draw(self, ax: Axes, sizes: Floats, tick: str, offset: float = 0, **bars: Any) -> None:
-        """A bar in each row, and marks of the colour `tick` in the last."""
+    def draw(self, ax: Axes, sizes: Floats, tick: str, offset: float = 0, **bars: Any) -> Any:
+        """A bar in each row, which it returns, and marks of the colour `tick` in the last."""
         last = len(self.shown) + offset
-        ax.barh(np.arange(len(self.shown)) + offset, sizes[self.shown], **bars)
+        drawn = ax.barh(np.arange(len(self.shown)) + offset, sizes[self.shown], **bars)
         ax.plot(sizes[self.rest], np.full(len(self.rest), last), "|", color=tick, alpha=0.6)
+        return drawn
 
 
 def new_axes() -> Axes:
@@ -63,9 +63,4 @@ def heat_map(
 
 
 def name_ticks(axis: Any, places: Any, names: Sequence[str], **style: Any) -> None:
-    axis.set_ticks(places, map(short, names), parse_math=False, usetex=False, **style)
-
-
-def short(name: str) -> str:
-    name, half = printable(name), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+    axis.set_ticks(places, map(shortened, names), parse_math=False, usetex=False, **style)

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kernsens._base.docstrings import other_parameters_from
-from kernsens._base.result import Result
+from kernsens._base.result import Result, shortened
 from kernsens.models.model import Model
-from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes, short
+from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes
 from kernsens.runs.table import position
 
 _MOST_BARS = 150  # more only hide one another
@@ -46,7 +46,7 @@ def validation(value: Model, ax: Axes | None = None, *, output: int | str = 0) -
             y[missed], mean[missed], ".", color=ORANGE, ms=5, label="outside their 95% interval"
         )
     ax.axline((y[0], y[0]), slope=1, color=GREY, lw=0.8, zorder=0)
-    name = short(value.output_names[o])
+    name = shortened(value.output_names[o])
     ax.set_xlabel(f"observed {name}", parse_math=False)
     ax.set_ylabel(f"predicted {name}", parse_math=False)
     ax.set_title(f"held-out error {measured.each[o]:.3g} ± {measured.each_stderr[o]:.2g}")

@@ -1,12 +1,13 @@
 """Plots of which inputs matter."""
 
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from kernsens._base.docstrings import other_parameters_from
-from kernsens._base.result import Result
+from kernsens._base.result import Result, shortened
 from kernsens._base.types import Floats
 from kernsens.plot.drawing import (
     BLUE,
@@ -21,18 +22,22 @@ from kernsens.plot.drawing import (
     new_axes,
 )
 from kernsens.runs.table import position
+from kernsens.screening.convergence import Convergence
 from kernsens.screening.results import (
     ANOVAResult,
     DependenceSpectrum,
     HSICResult,
     InteractionResult,
     Screening,
+    Selection,
     ShapleyResult,
 )
+from kernsens.screening.screen_result import ScreenResult
 
 _SHARE = "share of the joint HSIC"
 _MOST_NAMED_OUTPUTS = 12  # along a map's axis
-_LEVEL = 0.05  # over all inputs, above which a spectrum is faded
+_PALE = 0.3
+_MOST_CURVES = 8
 
 
 class _Bars(NamedTuple):
@@ -42,20 +47,22 @@ class _Bars(NamedTuple):
     colour: str = BLUE
 
 
-@other_parameters_from(Result.plot)
+@other_parameters_from(Result.plot, Selection.selected)
 def indices(
-    value: HSICResult | ANOVAResult | ShapleyResult,
+    value: ScreenResult | HSICResult | ANOVAResult | ShapleyResult,
     ax: Axes | None = None,
     *,
     output: int | str | None = None,
+    fdr: float | None = None,
+    fwer: float | None = None,
     most: int = 20,
 ) -> Axes:
-    """Bars of the inputs' indices, with 95% intervals for those of HSIC-ANOVA.
+    """Bars of the inputs' indices, with any 95% intervals. Those not selected are pale.
 
     Parameters
     ----------
-    value : HSICResult, ANOVAResult or ShapleyResult
-        The indices.
+    value : ScreenResult, HSICResult, ANOVAResult or ShapleyResult
+        The indices; of `screen`, the Sobol' shares of the inputs that it selected.
     output : int or str, optional
         Which output of a `per_output` result, by name or from 0. By default, a map of them all.
     most : int, default 20
@@ -65,7 +72,16 @@ def indices(
     -------
     matplotlib.axes.Axes
     """
-    if isinstance(value, ANOVAResult):
+    axis = _SHARE
+    if isinstance(value, ScreenResult):
+        axis, series = (
+            "share of the variance",
+            [
+                _Bars("total", value.sobol_total, value.sobol_total_stderr),
+                _Bars("alone", value.sobol_first, value.sobol_first_stderr, ORANGE),
+            ],
+        )
+    elif isinstance(value, ANOVAResult):
         series = [
             _Bars("total order", value.total_order, value.total_order_stderr),
             _Bars("first order", value.first_order, value.first_order_stderr, ORANGE),
@@ -84,24 +100,35 @@ def indices(
         return ax
 
     of_output = _output_index(value, output)
-    rows, height = label_rows(ax, value.names, first.sizes[of_output], most), 0.8 / len(series)
+    sizes, height = np.nan_to_num(first.sizes[of_output]), 0.8 / len(series)
+    pale = np.zeros(len(sizes), bool)
+    if isinstance(value, Selection) and value._evidence() is not None:
+        pale = ~value._passing(fdr, fwer)[of_output]
+    if isinstance(value, ScreenResult):  # whose other inputs have no bars
+        most = min(most, max(int((~pale).sum()), 1))
+    rows = label_rows(ax, value.names, sizes - pale * (1 + np.ptp(sizes)), most)
     for s, bars in enumerate(series):
         style = {"height": height, "color": bars.colour, "label": bars.label}
         if bars.errors is not None:
             spread = DEVIATIONS_95 * bars.errors[of_output][rows.shown]
             style |= {"xerr": spread, "error_kw": {"lw": 0.9}}
         offset = (s - (len(series) - 1) / 2) * height
-        rows.draw(ax, bars.sizes[of_output], bars.colour, offset, **style)
+        drawn = rows.draw(ax, bars.sizes[of_output], bars.colour, offset, **style)
+        for bar in compress(drawn, pale[rows.shown]):
+            bar.set_alpha(_PALE)
     ax.axvline(0, color="black", lw=0.6)
-    ax.set_xlabel(_SHARE if len(series) > 1 else first.label)
+    ax.set_xlabel(
+        (axis if len(series) > 1 else first.label)
+        + " (pale: not selected)" * bool(pale[rows.shown].any())
+    )
     if len(series) > 1:
         ax.legend(loc="lower right", frameon=False)
     return ax
 
 
-@other_parameters_from(indices, HSICResult.selected)
+@other_parameters_from(indices)
 def pvalues(
-    value: HSICResult | ANOVAResult,
+    value: Selection,
     ax: Axes | None = None,
     *,
     output: int | str | None = None,
@@ -113,7 +140,7 @@ def pvalues(
 
     Parameters
     ----------
-    value : HSICResult or ANOVAResult
+    value : ScreenResult, HSICResult or ANOVAResult
         A result with a test.
     output : int or str, optional
         Which output of a `per_output` result, by name or from 0. By default, the first.
@@ -123,7 +150,7 @@ def pvalues(
     matplotlib.axes.Axes
     """
     chosen, of_output = value.selected(fdr, fwer=fwer), _output_index(value, output)
-    table = value.total_order_pvalue if isinstance(value, ANOVAResult) else value.pvalue
+    table = value._evidence()
     assert table is not None
     p = np.nan_to_num(table[of_output], nan=1.0)  # of an output that doesn't vary
     ax = ax or new_axes()
@@ -175,7 +202,7 @@ def interactions(value: InteractionResult, ax: Axes | None = None, *, most: int 
 def dependence_spectrum(
     value: DependenceSpectrum, ax: Axes | None = None, *, most: int = 20
 ) -> Axes:
-    """Each input's shares by mode. Inputs that aren't significant are faded: theirs are noise.
+    """Each input's shares by mode. Inputs that aren't selected are faded: theirs are noise.
 
     Parameters
     ----------
@@ -189,13 +216,41 @@ def dependence_spectrum(
     matplotlib.axes.Axes
     """
     ax, shown = ax or new_axes(), largest(value.hsic, most)
-    opacity = np.where(value.pvalue[shown] <= _LEVEL / len(value.names), 1.0, 0.15)
+    opacity = np.where(value._passing()[shown], 1.0, 0.15)
     names = [value.names[j] for j in shown]
     heat_map(ax, value.share[shown], names, "share of the input's HSIC", opacity)
     modes = range(value.share.shape[1])
     shapes = {0: "1\nmonotone", 1: "2\nU"}
     ax.set_xticks(modes, [shapes.get(j, str(j + 1)) for j in modes])
     ax.set_xlabel("mode")
+    return ax
+
+
+@other_parameters_from(Result.plot)
+def convergence(value: Convergence, ax: Axes | None = None) -> Axes:
+    """The largest total shares, and what the selected inputs explain, against the runs used.
+
+    Parameters
+    ----------
+    value : Convergence
+        From `ScreenResult.convergence`. An input's line starts where it is first selected.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    ax = ax or new_axes()
+    ax.plot(value.runs, value.explained, "k--", label="explained")
+    totals = np.where(value.selection, value.sobol_total, np.nan)
+    for j in largest(value.sobol_total[-1], _MOST_CURVES):
+        if value.selection[-1, j]:
+            ax.plot(value.runs, totals[:, j], "o-", ms=4, label=f" {shortened(value.names[j])}")
+    ax.set(xscale="log", xlabel="runs", ylabel="share of the variance", ylim=(-0.03, 1.03))
+    ax.set_xticks(value.runs, [f"{runs:,}" for runs in value.runs])
+    ax.minorticks_off()
+    ax.spines[["top", "right"]].set_visible(False)
+    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
+        text.set(parse_math=False, usetex=False)
     return ax
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kernsens._base.docstrings import other_parameters_from
-from kernsens._base.result import Result
+from kernsens._base.result import Result, shortened
 from kernsens._base.types import Floats
 from kernsens._base.validate import choice, integer
 from kernsens.models.surface import Surface
-from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes, short
+from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes
 from kernsens.runs.table import position
 from kernsens.subspaces.results import ActiveSubspace, Subspace, Training
 
@@ -100,7 +100,7 @@ def summary(value: Subspace, ax: Axes | None = None, *, output: int | str = 0) -
         runs = Training(runs.active[::every], runs.y[::every, o])
     ax.set_xlabel("active variable 1")
     draw = _curve if value.dim == 1 else _contours
-    draw(ax, value, runs, o, short(names[o]))
+    draw(ax, value, runs, o, shortened(names[o]))
     return ax
 
 
@@ -113,7 +113,7 @@ def _curve(ax: Axes, value: Subspace, runs: Training | None, output: int, name: 
     for number, setting in enumerate(islice(product(*levels), _MOST_CURVES)):
         columns = np.column_stack(np.broadcast_arrays(x, *(code for code, _ in setting)))
         mean, colour = predictor.surface.mean(columns)[:, output], f"C{number}" if levels else BLUE
-        label = short(", ".join(str(label) for _, label in setting)) or "surface"
+        label = shortened(", ".join(str(label) for _, label in setting)) or "surface"
         ax.plot(x, mean, color=colour, label=f" {label}")  # a leading _ would hide it
         if isinstance(predictor.surface, Surface) and not levels:  # whose bands would hide all
             half = DEVIATIONS_95 * predictor.deviation(columns)[:, output]

@@ -31,7 +31,9 @@ class Component:
         return np.array(np.broadcast_arrays(*self.whole.support()))[:, self.index]
 
 
-def law_of_each(marginals: Marginals, names: Sequence[str], named: bool, default: str) -> list[Any]:
+def law_of_each(
+    marginals: Marginals, names: Sequence[str], named: bool, default: str | None
+) -> list[Any]:
     """Inputs that a dict or a Series doesn't name get the default."""
     if is_series(marginals):
         labels = {str(key): law for key, law in marginals.items()}

@@ -1,6 +1,6 @@
 """First-order and total HSIC-ANOVA indices (Da Veiga, arXiv 2101.05487)."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -19,18 +19,13 @@ from kernsens.screening.inference.significance import Settings, Test, choose_tes
 from kernsens.screening.inference.standard_errors import standard_errors
 from kernsens.screening.inference.total_order import anova_pvalues
 from kernsens.screening.inputs.reading import kernels_by_place, read_in_turn
-from kernsens.screening.inputs.study import PartResult, Study, open_study
+from kernsens.screening.inputs.study import PartResult, open_study
 from kernsens.screening.inputs.targets import Weighting
-from kernsens.screening.inputs.variables import (
-    GAUSSIAN,
-    SOBOLEV,
-    Groups,
-    Variables,
-    input_variables,
-)
+from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups, Variables
+from kernsens.screening.multiscale import at_each_scale, following
 from kernsens.screening.results import ANOVAResult
+from kernsens.screening.setting import Arguments, Setting, shared_fields
 from kernsens.screening.sums.anova import JOINT, anova_sums, anova_terms
-from kernsens.screening.sums.blocks import Blocks, make_blocks
 from kernsens.screening.sums.hsic import Needs
 
 
@@ -52,6 +47,7 @@ def hsic_anova(
     groups: Groups | None = None,
     per_output: bool = False,
     check_independence: bool = True,
+    check_design: bool = True,
     drop_missing: bool = False,
     failure_codes: FailureCodes = "auto",
     rng: Seed = None,
@@ -74,7 +70,7 @@ def hsic_anova(
         "auto" visits all pairs up to 20,000 runs, and above that averages over random blocks of
         about 4,000. A number sets the size; n or more is exact.
     check_independence : bool
-        Raise `DependentInputsError` if two inputs clearly depend on each other.
+        Raise `DependentInputsError` if some inputs clearly depend on each other.
 
     Returns
     -------
@@ -90,23 +86,31 @@ def hsic_anova(
     """
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     rule, seed = FailureRule.of(drop_missing, failure_codes), seed_from(rng)
-    study = open_study(X, y, rule, output_kernel, target, per_output)
+    study = open_study(X, y, rule, following(output_kernel, kernel), target, per_output)
 
+    given = Arguments(
+        kernel, marginals, groups, statistic, block_size, check_independence, check_design, seed
+    )
     results = []
     for part in study.parts:
-        inputs = input_variables(part.inputs, kernel, marginals, groups, anova=True)
+        setting = Setting.of(part, given, scheduler)
+        inputs, outputs = setting.inputs, setting.outputs
         settings = Settings(permutations, None if rng is None else seed, inputs.n, inputs.count)
-        testing = choose_test(test, settings)
-        blocks = make_blocks(
-            inputs, kernel, statistic, block_size, check_independence, seed, scheduler
-        )
-        results.append(_analyse(blocks, part.outputs, testing, stderr, scheduler))
-    return ANOVAResult(**decomposition_fields(study, results), test=test)
+        analyse = partial(_analyse, setting, choose_test(test, settings), stderr, scheduler)
+        result = at_each_scale(analyse, inputs, outputs)
+        results.append(setting.aliases.applied(result) if setting.aliases else result)
+    return ANOVAResult(**study.fields(results), test=test)
 
 
 def _analyse(
-    blocks: Blocks, outputs: Variables, test: Test | None, stderr: bool, scheduler: Scheduler
+    setting: Setting,
+    test: Test | None,
+    stderr: bool,
+    scheduler: Scheduler,
+    inputs: Variables,
+    outputs: Variables,
 ) -> PartResult:
+    blocks = setting._replace(inputs=inputs).blocks(scheduler)
     d, needs = blocks.inputs.count, test.needs if test else Needs()
     if stderr:
         needs = needs._replace(spectra=True)
@@ -127,6 +131,8 @@ def _analyse(
             errors[places] = standard_errors(sums)
 
     indices = shares(terms, outputs)
+    if stderr and setting.aliases:
+        errors /= np.tile(setting.aliases.factors, 2)
     by_output: dict[str, Floats | None] = {"joint": terms[:, JOINT]}
     for order, some in ("first_order", slice(d)), ("total_order", slice(d, None)):
         by_output[order] = indices[:, some]
@@ -149,18 +155,3 @@ def shares(terms: Floats, outputs: Variables) -> Floats:
             "it shows no dependence on the inputs, so its normalised indices are NaN"
         )
     return terms[:, :JOINT] / np.where(joint > 0, joint, np.nan)[:, None]
-
-
-def shared_fields(blocks: Blocks) -> dict[str, Any]:
-    return {
-        "names": list(blocks.inputs.names),
-        "estimator": blocks.estimator.value,
-        "kernels": blocks.kernels,
-        "block_size": blocks.size if blocks.count > 1 else None,
-        "weights": np.array(blocks.inputs.anova_weights),
-    }
-
-
-def decomposition_fields(study: Study, results: list[PartResult]) -> dict[str, Any]:
-    fields = study.fields(results)
-    return fields | {"block_size": fields["block_size"] or fields["n"]}

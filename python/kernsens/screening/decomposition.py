@@ -19,14 +19,15 @@ from kernsens.matrices.moments import Estimator
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 from kernsens.runs.table import position
-from kernsens.screening.anova import decomposition_fields, hsic_anova, shared_fields, shares
+from kernsens.screening.anova import hsic_anova, shares
 from kernsens.screening.inputs.reading import read
 from kernsens.screening.inputs.study import PartResult, Study, open_study
 from kernsens.screening.inputs.targets import Weighting
 from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups, input_variables
 from kernsens.screening.results import InteractionResult, ShapleyResult
+from kernsens.screening.setting import Arguments, Setting, shared_fields
 from kernsens.screening.sums.anova import JOINT
-from kernsens.screening.sums.blocks import Block, Blocks, make_blocks
+from kernsens.screening.sums.blocks import Block
 from kernsens.screening.sums.terms import shapley_sums, subset_sums
 
 _Sums: TypeAlias = Callable[[Matrices, Matrices, Scheduler, bool], Floats]  # as in terms.py
@@ -49,6 +50,7 @@ def hsic_interactions(
     target: Weighting | None = None,
     groups: Groups | None = None,
     check_independence: bool = True,
+    check_design: bool = True,
     drop_missing: bool = False,
     failure_codes: FailureCodes = "auto",
     rng: Seed = None,
@@ -68,12 +70,20 @@ def hsic_interactions(
     """
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
-    inputs = input_variables(study.parts[0].inputs, kernel, marginals, groups, anova=True)
-    chosen, seed = _subsets(inputs.names, subsets), seed_from(rng)
-    blocks = make_blocks(inputs, kernel, statistic, block_size, check_independence, seed, scheduler)
-    sums = partial(subset_sums, subsets=chosen)
-    named = [tuple(inputs.names[i] for i in subset) for subset in chosen]
-    fields = _decompose(study, blocks, scheduler, "index", sums)
+    given = Arguments(
+        kernel,
+        marginals,
+        groups,
+        statistic,
+        block_size,
+        check_independence,
+        check_design,
+        seed_from(rng),
+    )
+    names = input_variables(study.parts[0].inputs, kernel, marginals, groups, anova=True).names
+    chosen, setting = _subsets(names, subsets), Setting.of(study.parts[0], given, scheduler)
+    fields = _decompose(study, setting, scheduler, "index", partial(subset_sums, subsets=chosen))
+    named = [tuple(names[i] for i in subset) for subset in chosen]
     return InteractionResult(**fields, subsets=named)
 
 
@@ -91,6 +101,7 @@ def hsic_shapley(
     target: Weighting | None = None,
     groups: Groups | None = None,
     check_independence: bool = True,
+    check_design: bool = True,
     drop_missing: bool = False,
     failure_codes: FailureCodes = "auto",
     rng: Seed = None,
@@ -110,22 +121,30 @@ def hsic_shapley(
     """
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
-    inputs = input_variables(study.parts[0].inputs, kernel, marginals, groups, anova=True)
-    seed = seed_from(rng)
-    blocks = make_blocks(inputs, kernel, statistic, block_size, check_independence, seed, scheduler)
-    return ShapleyResult(**_decompose(study, blocks, scheduler, "shapley", shapley_sums))
+    given = Arguments(
+        kernel,
+        marginals,
+        groups,
+        statistic,
+        block_size,
+        check_independence,
+        check_design,
+        seed_from(rng),
+    )
+    setting = Setting.of(study.parts[0], given, scheduler)
+    return ShapleyResult(**_decompose(study, setting, scheduler, "shapley", shapley_sums))
 
 
 def _decompose(
-    study: Study, blocks: Blocks, scheduler: Scheduler, field: str, sums: _Sums
+    study: Study, setting: Setting, scheduler: Scheduler, field: str, sums: _Sums
 ) -> dict[str, Any]:
-    outputs = study.parts[0].outputs
+    blocks, outputs = setting.blocks(scheduler), setting.outputs
     sample = read(outputs)
     each = blocks.map(_block_terms, [sample], scheduler, sums)
     terms = sample.weight * np.mean(each, axis=0)[None]
     by_output: dict[str, Floats | None] = {"joint": terms[:, JOINT], field: shares(terms, outputs)}
     result = PartResult(by_output, shared_fields(blocks), {0: sample.kernels[0]})
-    return decomposition_fields(study, [result])
+    return study.fields([result])
 
 
 def _block_terms(block: Block, scheduler: Scheduler, sums: _Sums) -> Floats:

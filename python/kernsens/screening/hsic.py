@@ -1,6 +1,7 @@
 """HSIC of each input on its own (Gretton, Bousquet, Smola and Schölkopf 2005; Da Veiga 2015)."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,14 +12,18 @@ from kernsens._base.validate import listing, member, seed_from, warn
 from kernsens.kernels import Kernel
 from kernsens.kernels.columns import Kernels
 from kernsens.matrices.moments import Estimator
+from kernsens.runs.design.repeats import Repeats
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
+from kernsens.screening.aliases import Aliases
 from kernsens.screening.inference.independence import Independence
 from kernsens.screening.inference.significance import Settings, Test, choose_test
+from kernsens.screening.inputs.independence import independent_runs
 from kernsens.screening.inputs.reading import kernels_by_place, read, read_in_turn
-from kernsens.screening.inputs.study import PartResult, open_study
+from kernsens.screening.inputs.study import FEWEST_RUNS, PartResult, open_study
 from kernsens.screening.inputs.targets import Weighting, recorded
 from kernsens.screening.inputs.variables import GAUSSIAN, Groups, Variables, input_variables
+from kernsens.screening.multiscale import at_each_scale, following
 from kernsens.screening.results import HSICResult
 from kernsens.screening.sums.conditional import conditioned
 from kernsens.screening.sums.hsic import Needs, hsic_sums
@@ -41,6 +46,7 @@ def hsic(
     groups: Groups | None = None,
     per_output: bool = False,
     algorithm: str = "auto",
+    check_design: bool = True,
     drop_missing: bool = False,
     failure_codes: FailureCodes = "auto",
     rng: Seed = None,
@@ -81,6 +87,10 @@ def hsic(
         lost only to the outputs that it lacks.
     algorithm : {"auto", "pairwise", "factored"}
         "pairwise" takes n² steps and "factored" n log n, for the same numbers.
+    check_design : bool
+        Take runs at the same point as its replicates, allow for the aliases of a balanced design,
+        and raise `RelatedRunsError` on runs that were made from one another, such as a Saltelli
+        sample. False takes every run as an independent draw.
     drop_missing : bool
         Leave out the runs that have a NaN, infinite or missing value, instead of refusing them.
     failure_codes : "auto" or list
@@ -110,32 +120,54 @@ def hsic(
     statistic = statistic if condition is None else Estimator.V
     route, scheduler = member("algorithm", algorithm, Algorithm), Scheduler(workers, progress)
     rule = FailureRule.of(drop_missing, failure_codes)
+    kernel, output_kernel = following(kernel, output_kernel), following(output_kernel, kernel)
     study = open_study(X, y, rule, output_kernel, target, per_output, condition)
     seed = None if rng is None else seed_from(rng)
 
     results = []
     for part in study.parts:
-        inputs = input_variables(part.inputs, kernel, marginals, groups, anova=False)
-        outputs, weights = part.outputs, study.condition
-        if weights is not None and np.ptp(weights[rows := np.flatnonzero(weights)]) == 0:
-            # Equal weights are an event: keep its runs.
-            inputs, outputs, weights = replace(inputs, rows=rows), replace(outputs, rows=rows), None
+        points, survey = independent_runs(part, check_design)
+        inputs = input_variables(points.inputs, kernel, marginals, groups, anova=False)
+        outputs, weights = points.outputs, study.condition
+        if weights is not None:
+            inputs, outputs, weights = _under(weights, inputs, outputs, survey.repeats)
         testing = choose_test(test, Settings(permutations, seed, inputs.n, inputs.count))
-        results.append(analyse(inputs, outputs, weights, statistic, testing, route, scheduler))
+        aliases = testing and Aliases.of(part, inputs, survey, scheduler)
+        once = partial(analyse, weights, statistic, testing, route, scheduler)
+        result = at_each_scale(once, inputs, outputs)
+        results.append(aliases.applied(result) if aliases else result)
     fields = study.fields(results)
-    if condition is not None:
-        fields["n"] = inputs.n
+    if study.condition is not None and weights is None:
+        fields["n"] = np.count_nonzero(study.condition)
     return HSICResult(**fields, test=test, condition=recorded(condition))
 
 
+def _under(
+    condition: Floats, inputs: Variables, outputs: Variables, repeats: Repeats | None
+) -> tuple[Variables, Variables, Floats | None]:
+    """With a weight for each point. Equal weights are an event, whose points are kept instead."""
+    weights = condition
+    if repeats:
+        weights, outputs = (
+            repeats.means(condition[None])[0],
+            replace(outputs, run_weights=condition),
+        )
+        weights /= weights.sum()
+    if np.ptp(weights[rows := np.flatnonzero(weights)]):
+        return inputs, outputs, weights
+    if len(rows) < FEWEST_RUNS:
+        raise ValueError(f"the condition holds at {len(rows)} points; HSIC needs {FEWEST_RUNS}")
+    return replace(inputs, rows=rows), replace(outputs, rows=rows), None
+
+
 def analyse(
-    inputs: Variables,
-    outputs: Variables,
     weights: Floats | None,
     estimator: Estimator,
     test: Test | None,
     algorithm: Algorithm,
     scheduler: Scheduler,
+    inputs: Variables,
+    outputs: Variables,
 ) -> PartResult:
     """`weights` are those of a smooth condition."""
     values, pvalues = np.empty((2, outputs.count, inputs.count))
@@ -170,6 +202,7 @@ def analyse(
     }
     shared = {
         "names": list(inputs.names),
+        "n_points": inputs.n,
         "estimator": estimator.value,
         "kernels": sums.kernels,
         "algorithm": algorithms.pop().value if len(algorithms) == 1 else "mixed",

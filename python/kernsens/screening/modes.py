@@ -15,8 +15,10 @@ from kernsens.matrices.moments import Estimator
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 from kernsens.runs.table import as_table
+from kernsens.screening.aliases import Aliases
 from kernsens.screening.hsic import analyse, hsic
 from kernsens.screening.inference.significance import Settings, SpectralTest
+from kernsens.screening.inputs.independence import independent_runs
 from kernsens.screening.inputs.reading import read, read_columns
 from kernsens.screening.inputs.samples import Sample
 from kernsens.screening.inputs.study import open_study
@@ -39,6 +41,7 @@ def dependence_spectrum(
     marginals: Marginals = "rank",
     estimator: str = "v",
     target: Weighting | None = None,
+    check_design: bool = True,
     drop_missing: bool = False,
     failure_codes: FailureCodes = "auto",
     workers: Workers = None,
@@ -69,13 +72,15 @@ def dependence_spectrum(
     kernel, n_modes = require_sobolev(kernel), integer("n_modes", n_modes)
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
-    table, outputs, _ = study.parts[0]
+    (table, outputs, *_), survey = independent_runs(study.parts[0], check_design)
     if any(table.categorical):
         names = listing(np.array(table.names)[table.categorical])
         raise ValueError(f"categories have no order, so a dependence on them has no shape: {names}")
     inputs = input_variables(table, kernel, marginals, None, anova=False)
     test = SpectralTest(Settings(permutations=999, seed=None, n=table.n, d=table.d))
-    whole = analyse(inputs, outputs, None, statistic, test, Algorithm.AUTO, scheduler)
+    whole = analyse(None, statistic, test, Algorithm.AUTO, scheduler, inputs, outputs)
+    if aliases := Aliases.of(study.parts[0], inputs, survey, scheduler):
+        whole = aliases.applied(whole)
     output = with_moments(read(outputs), Algorithm.AUTO, table.d * n_modes, scheduler)
     batches = inputs.batches()
     modes = scheduler.map(

@@ -1,17 +1,21 @@
 """What the screening functions return."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernsens._base.docstrings import other_parameters_from
-from kernsens._base.result import Columns, Result
-from kernsens._base.types import Floats, Indices
-from kernsens._base.validate import positive
+from kernsens._base.result import Block, Columns, Result, as_html, as_text, shortened
+from kernsens._base.types import Floats, Indices, Mask
+from kernsens._base.validate import counted, listing, positive
 from kernsens.kernels import Kernel
+from kernsens.screening.inference.selection import benjamini_hochberg, holm
 from kernsens.screening.inputs.targets import Exceedance
+
+_SHORT_TABLE, _MOST_PRINTED_INPUTS, _MOST_PRINTED_OUTPUTS = 12, 60, 4
+_PRINTED_MODES = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,10 +32,6 @@ class Screening(Result):
         The runs analysed.
     left_out : ndarray or list of ndarray
         The rows of the failed runs, counted from 0; with `per_output`, one array for each output.
-    estimator : {"u", "v"}
-        Unbiased, or never negative.
-    kernels, output_kernels : tuple of Kernel
-        One for each column, with the bandwidths and weights that were used.
     target : Exceedance, str or None
         A function is recorded by its name.
     n_events : int, ndarray or None
@@ -42,9 +42,6 @@ class Screening(Result):
     output_names: list[str] | None
     n: int
     left_out: Indices | list[Indices]
-    estimator: str
-    kernels: tuple[Kernel, ...]
-    output_kernels: tuple[Kernel, ...]
     target: Exceedance | str | None
     n_events: int | Indices | None
 
@@ -62,31 +59,177 @@ class Screening(Result):
             f"{self.n:,} runs",
             any(map(len, by_output)) and f"{_span(list(map(len, by_output)))} left out",
             self.n_events is not None and f"{_span(self.n_events)} in the event",
-            f"{self.estimator.upper()}-statistic",
             target,
             *details,
         ]
         return f"{method}: {', '.join(str(part) for part in parts if part)}"
 
-    def _select(self, pvalues: Floats | None, fdr: float | None, fwer: float | None) -> list[Any]:
-        if pvalues is None:
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection(Screening):
+    """A screening with a p-value for each input. It prints the selected ones first."""
+
+    def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
+        """The names of the influential inputs; with `per_output`, one such list per output.
+
+        Parameters
+        ----------
+        fdr : float, default 0.05
+            The false discovery rate (Benjamini–Hochberg).
+        fwer : float, optional
+            Instead, the chance of any false discovery (Holm).
+        """
+        names = np.array(self.names, object)
+        chosen = [names[row].tolist() for row in np.atleast_2d(self._passing(fdr, fwer))]
+        return chosen if self.output_names is not None else chosen[0]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(as_text, self._blocks()))
+
+    def _repr_html_(self) -> str:
+        return "\n".join(map(as_html, self._blocks()))
+
+    @abstractmethod
+    def _evidence(self) -> Floats | None:
+        """The p-values to select by."""
+
+    @abstractmethod
+    def _sizes(self) -> Floats:
+        """By which inputs are ranked."""
+
+    @abstractmethod
+    def _printed(self, output: Any) -> Columns:
+        """A few narrow columns, given what picks one output's values from a field."""
+
+    def _remarks(self, output: int) -> list[str]:
+        """On the selection for one output."""
+        return []
+
+    def _notes(self) -> list[str]:
+        """On the whole."""
+        return []
+
+    def _output_label(self) -> str:
+        return "y"
+
+    def _passing(self, fdr: float | None = None, fwer: float | None = None) -> Mask:
+        if (pvalues := self._evidence()) is None:
             raise ValueError("there are no p-values to select by, because test=None")
         if fdr is not None and fwer is not None:
             raise ValueError("give fdr or fwer, not both")
-        order = np.argsort(pvalues, axis=-1, kind="stable")
-        ascending, d = np.take_along_axis(pvalues, order, axis=-1), len(self.names)
-        if fwer is None:  # Benjamini–Hochberg: all up to the last that passes
-            level = positive("fdr", 0.05 if fdr is None else fdr, 1)
-            passes = ascending * d <= level * np.arange(1, d + 1)
-            counts = (passes * np.arange(1, d + 1)).max(axis=-1)
-        else:  # Holm: all before the first that fails
-            passes = ascending * np.arange(d, 0, -1) <= positive("fwer", fwer, 1)
-            counts = passes.cumprod(axis=-1).sum(axis=-1)
-        chosen = [
-            [self.names[j] for j in sorted(row[:count])]
-            for row, count in zip(np.atleast_2d(order), np.atleast_1d(counts), strict=True)
+        if fwer is None:
+            return benjamini_hochberg(pvalues, positive("fdr", 0.05 if fdr is None else fdr, 1))
+        return holm(pvalues, positive("fwer", fwer, 1))
+
+    def _ranked(self, output: int, fdr: float | None, fwer: float | None) -> tuple[Indices, int]:
+        """The inputs from the largest, those selected first; and how many those are."""
+        sizes, pvalues = np.nan_to_num(np.atleast_2d(self._sizes())[output]), self._evidence()
+        if pvalues is None:
+            return np.argsort(-sizes, kind="stable"), 0
+        passing = np.atleast_2d(self._passing(fdr, fwer))[output]
+        return np.lexsort((np.atleast_2d(pvalues)[output], -sizes, ~passing)), int(passing.sum())
+
+    def _conclusion(
+        self, output: int, label: str, fdr: float | None = None, fwer: float | None = None
+    ) -> list[str]:
+        """Sentences on one output, which is called `label`."""
+        subject, (order, count) = self._subject_of(output, label), self._ranked(output, fdr, fwer)
+        rate = (
+            f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
+        )
+        if not count and np.isnan(np.atleast_2d(self._sizes())[output]).all():
+            return [f"The indices are undefined (NaN), so nothing can be said of {subject}."]
+        if self._evidence() is None:
+            return []
+        sentence = f"No input is shown to influence {subject} ({rate})."
+        if count:
+            names = listing((self.names[j] for j in order[:count]), most=20)
+            inputs = f"{count} of {len(order)} inputs influence{'s' * (count == 1)}"
+            sentence = f"{inputs} {subject} ({rate}): {names}."
+        return [sentence, *self._remarks(output)]
+
+    def _subject_of(self, output: int, label: str) -> str:
+        """What the inputs may influence: the output, or an event of it."""
+        if isinstance(event := self.target, Exceedance):
+            label = f"whether {label} is {event.side} {event.threshold:g}"
+        if isinstance(event := getattr(self, "condition", None), Exceedance):
+            label = f"{label} where it is {event.side} {event.threshold:g}"
+        if self.n_events is None:
+            return label
+        return f"{label}, with {counted(int(np.ravel(self.n_events)[output]), 'run')} in the event"
+
+    def _blocks(
+        self, label: str | None = None, fdr: float | None = None, fwer: float | None = None
+    ) -> list[Block]:
+        blocks: list[Block] = [[self._title(), *self._notes()]]
+        if len(self.output_names or ()) > _MOST_PRINTED_OUTPUTS and self._evidence() is not None:
+            return blocks + self._over_outputs(self._passing(fdr, fwer))
+        for output, name in enumerate(self.output_names or [label or self._output_label()]):
+            order, count = self._ranked(output, fdr, fwer)
+            shown = order[: min(self._rows_printed(count), _MOST_PRINTED_INPUTS)]
+            columns = self._printed(output if self.output_names else slice(None))
+            columns = {"input": self.names, **columns}
+            table: Columns = {name: [column[j] for j in shown] for name, column in columns.items()}
+            blocks += [
+                self._conclusion(output, name, fdr, fwer),
+                table if len(shown) else [],
+                self._rest(output, order[len(shown) :], max(count - len(shown), 0)),
+            ]
+        return [block for block in blocks if block]
+
+    def _rows_printed(self, selected: int) -> int:
+        """Indices may be of interest in themselves, so a short table is printed whole."""
+        short = len(self.names) <= _SHORT_TABLE or self._evidence() is None
+        return len(self.names) if short else selected
+
+    def _rest(self, output: int, rest: Indices, selected: int) -> list[str]:
+        if not len(rest) or (evidence := self._evidence()) is None:
+            return [f"... and {len(rest):,} smaller"] * bool(len(rest))
+        if selected:
+            return [f"... and {len(rest):,} more, of which {selected:,} are selected"]
+        pvalues = np.nan_to_num(np.atleast_2d(evidence)[output, rest], nan=1.0)
+        closest, count = shortened(self.names[rest[pvalues.argmin()]]), counted(len(rest), "input")
+        return [f"Not selected: {count}; {closest} has the least p-value, {pvalues.min():.2g}."]
+
+    def _over_outputs(self, passing: Mask) -> list[Block]:
+        counts = passing.sum(axis=0)
+        shown = np.argsort(-counts, kind="stable")[
+            : min(np.count_nonzero(counts), _MOST_PRINTED_INPUTS)
         ]
-        return chosen if self.output_names is not None else chosen[0]
+        found = f"{np.count_nonzero(counts)} of {len(counts)} inputs are selected for at least one"
+        table: Columns = {"input": [self.names[j] for j in shown], "outputs": counts[shown]}
+        return [[f"{found} of the {len(passing)} outputs."], *[table] * bool(len(shown))]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ByKernels(Screening):
+    """A screening by HSIC.
+
+    Attributes
+    ----------
+    n_points : int
+        n, or the distinct points if some were run more than once.
+    estimator : {"u", "v"}
+        Unbiased, or never negative.
+    kernels, output_kernels : tuple of Kernel
+        One for each column, with the bandwidths and weights that were used.
+    """
+
+    n_points: int
+    estimator: str
+    kernels: tuple[Kernel, ...]
+    output_kernels: tuple[Kernel, ...]
+
+    def _describe(self, method: str, *details: object) -> str:
+        points = self.n_points < self.n and f"at {self.n_points:,} points"
+        return super()._describe(method, points, f"{self.estimator.upper()}-statistic", *details)
+
+
+def with_error(values: Floats, stderrs: Floats | None) -> list[str]:
+    """Shares, each ± its standard error."""
+    if stderrs is None:
+        return [f"{value:6.3f}" for value in values]
+    return [f"{value:6.3f} ± {error:.3f}" for value, error in zip(values, stderrs, strict=True)]
 
 
 def _span(counts: ArrayLike) -> str:
@@ -95,7 +238,7 @@ def _span(counts: ArrayLike) -> str:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class HSICResult(Screening):
+class HSICResult(Selection, ByKernels):
     """How strongly the output depends on each input, from `hsic`.
 
     Attributes
@@ -121,17 +264,15 @@ class HSICResult(Screening):
     condition: Exceedance | str | None
     algorithm: str
 
-    def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
-        """The names of the influential inputs; with `per_output`, one such list per output.
+    def _evidence(self) -> Floats | None:
+        return self.pvalue
 
-        Parameters
-        ----------
-        fdr : float, default 0.05
-            The false discovery rate (Benjamini–Hochberg).
-        fwer : float, optional
-            Instead, the chance of any false discovery (Holm).
-        """
-        return self._select(self.pvalue, fdr, fwer)
+    def _sizes(self) -> Floats:
+        return self.r2
+
+    def _printed(self, output: Any) -> Columns:
+        fields = {"hsic": self.hsic, "r2": self.r2, "pvalue": self.pvalue}
+        return {name: field[output] for name, field in fields.items() if field is not None}
 
     def _title(self) -> str:
         condition = self.condition and f"condition {self.condition}"
@@ -142,7 +283,7 @@ class HSICResult(Screening):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Decomposition(Screening):
+class Decomposition(ByKernels):
     """Shares of the HSIC of all inputs together.
 
     Attributes
@@ -150,7 +291,7 @@ class Decomposition(Screening):
     joint : float or ndarray
         The HSIC of all inputs together with the output, of which the indices are shares.
     block_size : int
-        n, unless the statistics are averages over blocks of this many runs.
+        `n_points`, unless the statistics are averages over blocks of this many runs.
     weights : ndarray
         Of each column's zero-mean kernel in the product.
     """
@@ -160,15 +301,14 @@ class Decomposition(Screening):
     weights: Floats
 
     def _route(self) -> str:
-        if self.block_size == self.n:
+        if self.block_size == self.n_points:
             return "all pairs"
-        return (
-            f"averaged over {-(-self.n // self.block_size):,} random blocks of {self.block_size:,}"
-        )
+        count = -(-self.n_points // self.block_size)
+        return f"averaged over {count:,} random blocks of {self.block_size:,}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ANOVAResult(Decomposition):
+class ANOVAResult(Selection, Decomposition):
     """Each input's share of the output's dependence, from `hsic_anova`.
 
     Attributes
@@ -178,7 +318,7 @@ class ANOVAResult(Decomposition):
     total_order : ndarray of shape (d,)
         Its share with all its interactions.
     first_order_pvalue, total_order_pvalue : ndarray of shape (d,) or None
-        Of the hypothesis that the index is zero.
+        Of the hypothesis that the index is zero. `selected` goes by the total's.
     first_order_stderr, total_order_stderr : ndarray of shape (d,) or None
         Standard errors: 1.96 of them on either side give a 95% interval.
     test : str or None
@@ -193,10 +333,21 @@ class ANOVAResult(Decomposition):
     total_order_stderr: Floats | None
     test: str | None
 
-    @other_parameters_from(HSICResult.selected)
-    def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
-        """As `HSICResult.selected`, by the total-order test, which sees interactions too."""
-        return self._select(self.total_order_pvalue, fdr, fwer)
+    def _evidence(self) -> Floats | None:
+        return self.total_order_pvalue
+
+    def _sizes(self) -> Floats:
+        return self.total_order
+
+    def _printed(self, output: Any) -> Columns:
+        columns: Columns = {}
+        for name in "first_order", "total_order":
+            errors = getattr(self, f"{name}_stderr")
+            columns[name] = with_error(
+                getattr(self, name)[output], None if errors is None else errors[output]
+            )
+        pvalues = self.total_order_pvalue
+        return columns if pvalues is None else columns | {"total_order_pvalue": pvalues[output]}
 
     def _title(self) -> str:
         return self._describe("HSIC-ANOVA", self._route(), self.test and f"{self.test} test")
@@ -258,7 +409,7 @@ class ShapleyResult(Decomposition):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class DependenceSpectrum(Screening):
+class DependenceSpectrum(Selection, ByKernels):
     """The shape of each input's effect, from `dependence_spectrum`.
 
     Attributes
@@ -274,6 +425,17 @@ class DependenceSpectrum(Screening):
     share: Floats
     hsic: Floats
     pvalue: Floats
+
+    def _evidence(self) -> Floats:
+        return self.pvalue
+
+    def _sizes(self) -> Floats:
+        return self.hsic
+
+    def _printed(self, output: Any) -> Columns:
+        modes = self.share.T[:_PRINTED_MODES]
+        shares = {f"mode_{j}": with_error(share, None) for j, share in enumerate(modes, 1)}
+        return {"pvalue": self.pvalue, **shares}
 
     def _title(self) -> str:
         return self._describe("Dependence spectrum")

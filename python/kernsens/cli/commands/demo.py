@@ -2,13 +2,11 @@
 
 import time
 from argparse import Namespace
-from dataclasses import replace
 
 import numpy as np
 
 import kernsens as ks
 from kernsens._base.result import text_table
-from kernsens.cli.commands import screen
 from kernsens.testfunctions import ishigami, piston
 
 
@@ -17,12 +15,11 @@ def run(options: Namespace) -> None:
     settings = {"rng": options.seed, "workers": options.workers, "progress": options.progress}
 
     print("1. Which inputs matter? The Ishigami function uses x1, x2 and x3 of these 100.\n")
-    X = rng.uniform(-np.pi, np.pi, (1000, 100))
+    X = rng.uniform(-np.pi, np.pi, (150, 100))
     start = time.perf_counter()
-    found = screen.findings(ks.hsic_anova(X, ishigami(X[:, :3]), **settings), ["y"], fwer=0.01)
+    found = ks.screen(X, ishigami(X[:, :3]), **settings)
     seconds = time.perf_counter() - start
-    top = {name: column[:6] for name, column in found.table.items() if "first_order_" not in name}
-    print(replace(found, title=f"{found.title}; {seconds:.2f} s. The top six:", table=top).text())
+    print(f"{found}\nSelecting took {seconds:.2f} s.")
 
     print("\n2. Can one variable stand for a piston's 7 inputs? From 1,500 runs with gradients:\n")
     X, new = piston.sample(1500, rng), piston.sample(2000, rng)

@@ -10,8 +10,13 @@ from kernsens._base.types import Data
 from kernsens._base.validate import listing, positive
 from kernsens.cli.options import KERNELS
 from kernsens.cli.report.delivery import check_destinations, deliver
-from kernsens.cli.report.findings import Findings, Screening
+from kernsens.cli.report.findings import Findings, Screened
 from kernsens.cli.study.roles import Study
+
+_OF_HSIC = (
+    "conditional", "kernel", "output_kernel", "estimator", "test", "permutations", "block_size",
+    "assume_independent",
+)  # fmt: skip
 
 
 def run(options: Namespace) -> None:
@@ -32,32 +37,38 @@ def run(options: Namespace) -> None:
             study.note_left_out(rows, output)
     else:
         study.note_left_out(result.left_out)
-    deliver(findings(result, outputs, options.fdr, options.fwer), options, study.notes)
+    deliver(findings(result, listing(outputs), options.fdr, options.fwer), options, study.notes)
 
 
-def _analysis(study: Study, X: Data, y: Data, settings: dict[str, Any]) -> Screening:
+def _analysis(study: Study, X: Data, y: Data, settings: dict[str, Any]) -> Screened:
     options = study.options
-    if options.method == "anova" and not options.conditional:
-        blocks, check = options.block_size or "auto", not options.assume_independent
-        try:
-            return ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **settings)
-        except ks.DependentInputsError as error:
-            study.note(
-                f"switched to --method hsic, because inputs {' and '.join(map(repr, error.pair))} "
-                f"are dependent (correlation {error.strength:.2f}) and an ANOVA needs independent "
-                "ones; an input may now show just because it follows an influential one"
-            )
-    return ks.hsic(X, y, **settings)
+    given = {
+        name: x for name in _OF_HSIC if (x := getattr(options, name)) is not None and x is not False
+    }
+    method = options.method or ("anova" if given else "screen")
+    if method == "screen":
+        for name in given:
+            raise ValueError(f"--{name.replace('_', '-')} is for --method anova or hsic")
+        return ks.screen(X, y, **settings)
+    check = not given.pop("assume_independent", False)
+    conditional, blocks = given.pop("conditional", False), given.pop("block_size", "auto")
+    given |= {name: KERNELS[given[name]] for name in given.keys() & {"kernel", "output_kernel"}}
+    given |= settings | {"check_design": check}
+    try:
+        if method == "hsic" or conditional:
+            return ks.hsic(X, y, **given)
+        return ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **given)
+    except (ks.DependentInputsError, ks.RelatedRunsError) as error:
+        if conditional:
+            raise ValueError(f"{error.cause}; --assume-independent goes on regardless") from None
+        study.note(f"switched to --method screen, because {error.cause}")
+        return ks.screen(X, y, **settings)
 
 
 def _settings(study: Study, inputs: list[str]) -> dict[str, Any]:
     options = study.options
-    shared = "estimator", "test", "permutations", "per_output", "workers", "progress"
-    settings = {name: getattr(options, name) for name in shared}
+    settings = {name: getattr(options, name) for name in ("per_output", "workers", "progress")}
     settings.update(rng=options.seed, marginals=study.laws(inputs), groups={})
-    for name in "kernel", "output_kernel":
-        if getattr(options, name):
-            settings[name] = KERNELS[getattr(options, name)]
     for group in options.group:
         name, _, columns = group.partition("=")
         if not columns:
@@ -75,42 +86,22 @@ def _settings(study: Study, inputs: list[str]) -> dict[str, Any]:
 
 
 def findings(
-    result: Screening, outputs: list[str], fdr: float | None = None, fwer: float | None = None
+    result: Screened, label: str, fdr: float | None = None, fwer: float | None = None
 ) -> Findings:
-    """Sorted by influence, output by output."""
-    columns, d = result._columns(), len(result.names)
-    anova = isinstance(result, ks.ANOVAResult)
-    sizes = np.reshape(columns["total_order" if anova else "r2"], (-1, d))
-    pvalues = np.reshape(columns["total_order_pvalue" if anova else "pvalue"], (-1, d))
-    order = np.lexsort((pvalues, -np.nan_to_num(sizes)))
-    selected = result.selected(fdr, fwer=fwer)
-    chosen = [set(names) for names in (selected if result.output_names else [selected])]
-    columns["selected"] = ["yes" if n in names else "no" for names in chosen for n in result.names]
-    rows = (order + d * np.arange(len(order))[:, None]).ravel()
+    """Sorted by influence, output by output. `label` names the outputs."""
+    columns, d, labels = result._columns(), len(result.names), result.output_names or [label]
+    columns["selected"] = np.where(result._passing(fdr, fwer).ravel(), "yes", "no").tolist()
+    rows = np.concatenate([d * k + result._ranked(k, fdr, fwer)[0] for k in range(len(labels))])
     table: Any = {name: [column[row] for row in rows] for name, column in columns.items()}
-
-    rate = f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
-    conclusions = []
-    for k, output in enumerate(result.output_names or [listing(outputs)]):
-        subject = _subject(result, output, k)
-        if np.isnan(sizes[k]).all():
-            text = f"The indices are undefined (NaN), so nothing can be said of {subject}."
-        elif ranked := [result.names[j] for j in order[k] if result.names[j] in chosen[k]]:
-            count = f"{len(ranked)} of {d} inputs influence{'s' * (len(ranked) == 1)}"
-            text = f"{count} {subject} ({rate}): {listing(ranked, most=20)}."
-        else:
-            text = f"No input is shown to influence {subject} ({rate})."
-        conclusions.append(text)
-    return Findings(result, result._title(), table, conclusions, result.to_dict)
-
-
-def _subject(result: Screening, output: str, k: int) -> str:
-    """What the inputs may influence: the k-th `output`, or an event of it."""
-    if isinstance(event := result.target, ks.Exceedance):
-        output = f"whether {output} is {event.side} {event.threshold:g}"
-    if isinstance(event := getattr(result, "condition", None), ks.Exceedance):
-        output = f"{output} where it is {event.side} {event.threshold:g}"
-    if result.n_events is None:
-        return output
-    count = np.ravel(result.n_events)[k]
-    return f"{output}, with {count:,} run{'s' * int(count != 1)} in the event"
+    conclusions = [
+        " ".join(result._conclusion(k, name, fdr, fwer)) for k, name in enumerate(labels)
+    ]
+    printed = result._blocks(label, fdr, fwer) if isinstance(result, ks.ScreenResult) else []
+    return Findings(
+        result,
+        result._title(),
+        table,
+        conclusions + result._notes(),
+        result.to_dict,
+        printed=printed,
+    )

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 import kernsens
 from kernsens import plot
 from kernsens._base.result import html_table, printable
-from kernsens.cli.report.findings import Findings, Screening
+from kernsens.cli.report.findings import Findings, Screened
 from kernsens.loading import AnyModel
 
 Draw = Callable[[Axes], object]
@@ -55,15 +55,15 @@ def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
     )
 
 
-def _plots(result: Screening | AnyModel, options: Namespace) -> dict[str, Draw]:
+def _plots(result: Screened | AnyModel, options: Namespace) -> dict[str, Draw]:
     """By caption."""
     plots: dict[str, Draw] = {}
-    if isinstance(result, Screening):
-        intervals = isinstance(result, kernsens.ANOVAResult) and not result.output_names
+    if isinstance(result, Screened):
+        intervals = not (isinstance(result, kernsens.HSICResult) or result.output_names)
+        levels = {"fdr": options.fdr, "fwer": options.fwer}
         caption = "Influence of each input" + ", with 95% intervals" * intervals
-        plots[caption] = partial(plot.indices, result)
+        plots[caption] = partial(plot.indices, result, **levels)
         if not result.output_names:
-            levels = {"fdr": options.fdr, "fwer": options.fwer}
             plots["Evidence for each input"] = partial(plot.pvalues, result, **levels)
         return plots
     shown = (result.output_names or [])[:_MOST_OUTPUTS]

@@ -41,14 +41,15 @@ class Domain(NamedTuple):
     bounded: Mask  # on [−1, 1], where it is uniform; or else standard normal
     quantiles: Floats  # (d, levels), scaled, for a law that is neither; or else NaN
     levels: list[list[Any]]  # the labels of a categorical input, whose scale is zero; or else none
+    chosen: Mask | None = None  # which columns of a wider table the inputs are
 
     @classmethod
     def read(cls, entries: Entries) -> "Domain":
-        *others, levels = entries.group("domain")
-        return cls._make([*others, [list(json.loads(labels)) for labels in levels]])
+        *others, levels, chosen = entries.group("domain")
+        return cls._make([*others, [list(json.loads(labels)) for labels in levels], chosen])
 
     def add_to(self, entries: Entries) -> None:
-        entries.add("domain", *self[:-1], list(map(json.dumps, self.levels)))
+        entries.add("domain", *self[:-2], list(map(json.dumps, self.levels)), self.chosen)
 
     @property
     def d(self) -> int:
@@ -131,11 +132,11 @@ class Domain(NamedTuple):
             return self.match({key: [value] for key, value in X.items()})  # one row
         elif is_series(X) and self.d > 1:
             return self.match(list(X))
-        elif (
-            isinstance(X, list | tuple | np.ndarray) and len(X) == self.d > 1 and np.isscalar(X[0])
-        ):
-            X = [X]  # one row
+        elif isinstance(X, list | tuple | np.ndarray) and self._is_one_row(X):
+            X = [X]
         table = as_table(X, check=False)
+        if self.chosen is not None and table.d == len(self.chosen):
+            table = table.select(np.flatnonzero(self.chosen).tolist())
         if table.d != self.d:
             raise ValueError(f"X has {table.d} columns, but the model has {self.d} inputs")
         if not any(self.levels) and not any(table.levels):
@@ -151,6 +152,10 @@ class Domain(NamedTuple):
         for j in np.flatnonzero(self.categorical):
             points[:, j] = np.array(self.levels[j], object)[x[:, j].astype(np.intp)]
         return points
+
+    def _is_one_row(self, X: Sequence[Any] | NDArray[Any]) -> bool:
+        widths = self.d, self.d if self.chosen is None else len(self.chosen)
+        return self.d > 1 and len(X) in widths and np.isscalar(X[0])
 
     def _recoded(self, table: Table, j: int) -> NDArray[Any]:
         """A column in the model's own codes. Labels match by value, or else as they print."""

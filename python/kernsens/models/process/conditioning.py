@@ -54,7 +54,7 @@ def condition(
     size = min(math.isqrt(int(_BASIS_WORK / (n * (1 + len(directions))))), most)
     sloped = min(max(size - len(rows), 0) // len(directions), len(rows)) if len(directions) else 0
     basis = Sites(known.points[rows], directions, sloped).through(chosen.metric)
-    whitener = _inverse(cholesky(covariance(basis, basis, chosen.roughness)))
+    whitener = _inverse(cholesky(covariance(basis, basis, chosen.roughness, chosen.parts)))
     strips = spans(n, _TASK_STRIPS * _strip_runs(directions))
     sums = np.zeros((basis.size, basis.size + 1))
     scheduler.each(
@@ -85,7 +85,7 @@ def _landmarks(points: Floats, chosen: Hyperparameters, most: int) -> Indices:
     sites = Sites(u[pool], np.empty((0, u.shape[1])), 0)
     # What they leave out is to be lost in the noise, even once that is averaged over all runs.
     tolerance = min(max(chosen.value_noise / max(len(u), 1000), JITTER), 1e-4)
-    matrix = covariance(sites, sites, chosen.roughness).T
+    matrix = covariance(sites, sites, chosen.roughness, chosen.parts).T
     _, pivots, rank, _ = scipy.linalg.lapack.dpstrf(
         matrix, tol=tolerance, lower=True, overwrite_a=True
     )
@@ -94,7 +94,7 @@ def _landmarks(points: Floats, chosen: Hyperparameters, most: int) -> Indices:
 
 def _exactly(observed: Observed, chosen: Hyperparameters) -> Posterior:
     sites = observed.sites.through(chosen.metric)
-    matrix = covariance(sites, sites, chosen.roughness)
+    matrix = covariance(sites, sites, chosen.roughness, chosen.parts)
     matrix[np.diag_indices(sites.size)] += chosen.noise(observed)
     factor, values = cholesky(matrix), slice(len(sites.points))
     solution = scipy.linalg.lapack.dpotrs(factor, observed.data, lower=True)[0]
@@ -120,7 +120,7 @@ def _sums(
         checkpoint()
         observed = known.take(strip).observed(directions, strip.stop - strip.start)
         sites = observed.sites.through(chosen.metric)
-        features = covariance(sites, basis, chosen.roughness)
+        features = covariance(sites, basis, chosen.roughness, chosen.parts)
         lapack.multiply(np.asfortranarray(whitener), features.T)
         prior = variances(sites, chosen.roughness)
         left_out = np.maximum(prior - np.vecdot(features, features), JITTER * prior)

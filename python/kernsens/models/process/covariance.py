@@ -1,8 +1,11 @@
 """The covariance of the process: (1 − roughness) · Gaussian + roughness · Matérn 5/2.
 
 A small roughness suits a simulator that is smooth but for slight kinks, which neither kernel does.
+A process may also be the sum of several parts, each in some of the axes.
 """
 
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +13,7 @@ import numpy as np
 from kernsens import _core
 from kernsens._base import lapack
 from kernsens._base.schedule import checkpoint
-from kernsens._base.types import Floats
+from kernsens._base.types import Floats, Indices
 
 JITTER = 1e-14  # of each variance: the rounding in a sum of some hundred kernel values
 
@@ -45,11 +48,31 @@ class Sites(NamedTuple):
         return Sites(self.points * rates, self.tangents * rates, self.sloped)
 
 
-def covariance(rows: Sites, columns: Sites, roughness: float) -> Floats:
-    """Both have the same directions."""
-    a, b = np.ascontiguousarray(rows.points), np.ascontiguousarray(columns.points)
+def axes_of(parts: Indices | None) -> list[Indices | slice]:
+    """Those of each part of a sum, given the part of each axis."""
+    return [slice(None)] if parts is None else [np.flatnonzero(parts == k) for k in set(parts)]
+
+
+def by_part(functions: Floats, a: Floats, b: Floats, parts: Indices | None) -> list[Floats]:
+    """Some `radials` between two sets of points, in each part. They add up to the whole."""
+    axes = axes_of(parts)
+    return [
+        _core.radial(
+            functions / len(axes), np.ascontiguousarray(a[:, own]), np.ascontiguousarray(b[:, own])
+        )
+        for own in axes
+    ]
+
+
+def covariance(
+    rows: Sites, columns: Sites, roughness: float, parts: Indices | None = None
+) -> Floats:
+    """Both have the same directions, or none if the process has `parts`."""
     if not (rows.sloped or columns.sloped):
-        return np.asarray(_core.radial(radials(roughness)[:1], a, b)[0])
+        return np.asarray(
+            reduce(iadd, by_part(radials(roughness)[:1], rows.points, columns.points, parts))[0]
+        )
+    a, b = np.ascontiguousarray(rows.points), np.ascontiguousarray(columns.points)
     tangents, values = rows.tangents, _core.radial(radials(roughness), a, b)
     return _core.with_slopes(
         values, tangents @ tangents.T, tangents @ a.T, rows.sloped, tangents @ b.T, columns.sloped

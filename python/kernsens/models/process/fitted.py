@@ -1,6 +1,8 @@
 """A fitted Gaussian process: its mean, variance and gradient anywhere."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +10,8 @@ import numpy as np
 from kernsens import _core
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import checkpoint, spans
-from kernsens._base.types import Floats
-from kernsens.models.process.covariance import radials
+from kernsens._base.types import Floats, Indices
+from kernsens.models.process.covariance import axes_of, by_part, radials
 
 _STRIP_ENTRIES, _STRIP_POINTS = 2**16, 256  # to stay in cache, but with few calls
 
@@ -47,11 +49,11 @@ class GaussianProcess(NamedTuple):
     explainer: Floats  # (r, r): ‖kernel values @ explainer‖² is the share of the signal known
     signal: float  # the prior variance
     noise: float  # the variance of a run about the surface
+    parts: Indices | None = None  # (k,): of each axis, if the kernel is the mean of one for each
 
     def mean(self, x: Floats) -> Floats:
-        mean = _core.surface_mean(
-            np.ascontiguousarray(warped(x, self.floors)), self, radials(self.roughness)[:2]
-        )
+        x, functions = np.ascontiguousarray(warped(x, self.floors)), radials(self.roughness)[:2]
+        mean = reduce(iadd, (_core.surface_mean(x, part, functions) for part in self._each_part()))
         mean += self.level
         return mean
 
@@ -65,6 +67,8 @@ class GaussianProcess(NamedTuple):
 
     def gradients(self, x: Floats) -> Floats:
         """(n, p), of the mean."""
+        if self.parts is not None:
+            return reduce(iadd, (part.gradients(x) for part in self._each_part()))
         landmarks, pulls, points = self.landmarks, self.pulls, self._points(x)
         within = np.clip(points, *self.limits)
         pulled, parts = slice(len(pulls)), []
@@ -83,9 +87,21 @@ class GaussianProcess(NamedTuple):
         """Per point."""
         rank, k = self.landmarks.shape
         mean = rank * (
-            COSTS.exponential * (1 + 2 * bool(self.roughness)) + 2 * k * COSTS.arithmetic
+            len(axes_of(self.parts)) * COSTS.exponential * (1 + 2 * bool(self.roughness))
+            + 2 * k * COSTS.arithmetic
         )
         return float(mean + with_variance * (mean + COSTS.blas * rank**2))
+
+    def _each_part(self) -> list["GaussianProcess"]:
+        """For their means, which add up."""
+        if self.parts is None:
+            return [self]
+        axes, fields = axes_of(self.parts), ("metric", "landmarks", "limits", "pulls")
+        shared = self._replace(coefficients=self.coefficients / len(axes), parts=None)
+        return [
+            shared._replace(**{name: getattr(self, name)[:, own].copy() for name in fields})
+            for own in axes
+        ]
 
     def _points(self, x: Floats) -> Floats:
         return (warped(x, self.floors) - self.centre) @ self.metric
@@ -95,4 +111,4 @@ class GaussianProcess(NamedTuple):
         functions, landmarks = radials(self.roughness)[orders], np.ascontiguousarray(self.landmarks)
         for strip in spans(len(u), max(_STRIP_ENTRIES // len(landmarks), _STRIP_POINTS)):
             checkpoint()
-            yield u[strip], _core.radial(functions, np.ascontiguousarray(u[strip]), landmarks)
+            yield u[strip], reduce(iadd, by_part(functions, u[strip], landmarks, self.parts))

@@ -108,6 +108,7 @@ def _conditioned(
         level=tuned.fit.level,
         signal=tuned.fit.signal,
         noise=tuned.fit.signal * chosen.value_noise,
+        parts=chosen.parts,
         **posterior._asdict(),
     )
 

@@ -7,13 +7,13 @@ Cullis 1995), which costs little more than the slope and saves most of a search'
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from kernsens import _core
 from kernsens._base import lapack
 from kernsens._base.schedule import checkpoint
 from kernsens._base.types import Floats, Indices
@@ -22,6 +22,8 @@ from kernsens.models.process.covariance import (
     JITTER,
     MATERN,
     Sites,
+    axes_of,
+    by_part,
     cholesky,
     covariance,
     radials,
@@ -62,17 +64,21 @@ class Likelihood:
     rate_of: Indices  # for each feature; ascending
     bendable: Indices  # some features
     bending: Floats  # (n, bendable): what a whole bend adds to them
+    parts: Indices | None = None  # of each feature, if the process is a sum
 
-    def at(self, settings: Settings) -> "Fit | None":
-        """None if the covariance is singular there."""
+    def at(self, settings: Settings, derivable: bool = True) -> "Fit | None":
+        """None if the covariance is singular there. It is quicker if not to be `derivable`."""
         checkpoint()
         sites, noise = self.sites(settings), np.exp(settings.noises) @ self.noise_shares
         derived = None
-        if sites.sloped:
-            matrix = covariance(sites, sites, settings.matern_share)
+        if sites.sloped or not derivable:
+            matrix = covariance(sites, sites, settings.matern_share, self.parts)
         else:  # with the slope, and the derivative in the roughness, from the same distances
             functions = np.vstack([radials(settings.matern_share)[:2], MATERN[0] - GAUSSIAN[0]])
-            matrix, *derived = _core.radial(functions, sites.points, sites.points)
+            values, slopes, changes = zip(
+                *by_part(functions, sites.points, sites.points, self.parts), strict=True
+            )
+            matrix, derived = reduce(iadd, values), [*slopes, reduce(iadd, changes)]
         diagonal = matrix.reshape(-1)[:: len(matrix) + 1]
         diagonal += JITTER * diagonal + noise
         return Fit(self, settings, sites, matrix.T, derived) if lapack.factor(matrix.T) else None
@@ -155,6 +161,12 @@ class Fit:
         information -= np.outer(pulls, pulls / self._misfit)
         return traces - pulls / self.signal, information / self.signal
 
+    def whitener(self) -> Floats:
+        """The inverse of the covariance's lower factor, which it uses up."""
+        lapack.invert(inverse := self._factor)
+        inverse *= self.likelihood.lower_triangle
+        return inverse
+
     def cost_of_values(self) -> float:
         """−2 log of their density given the derivatives, up to a constant that only they set."""
         sites, observed = self.sites, self.likelihood.observed
@@ -176,28 +188,20 @@ class Fit:
         return np.asarray((slope @ (alpha * u) - slope @ alpha * u) * rates)
 
     def _of_values(self, half_inverse: Floats) -> tuple[Floats, Floats]:
-        """tr(P ∂K) and ∂K·α for all but the noises.
-
-        A setting that moves the feature f by m changes K_ab by −slope_ab (f_a − f_b)(m_a − m_b).
-        Expanding that product turns the sums over pairs into matrix products.
-        """
+        """tr(P ∂K) and ∂K·α for all but the noises."""
         assert self._derived
         likelihood, u, alpha = self.likelihood, self.sites.points, self.weights[:, None]
-        (slope, by_roughness), bendable, count = self._derived, likelihood.bendable, u.shape[1]
-        bent = likelihood.bending * np.exp(self.settings.rates)[likelihood.rate_of[bendable]]
-        moved = np.concatenate([np.arange(count), bendable])
-        moves = np.hstack([u, bent])
-        features, width = u[:, moved], len(moved)
-        products = features * moves
-        sums = slope @ (alpha * np.hstack([moves, products, np.ones_like(alpha)]))
-        of_moves, of_products, alone = sums[:, :width], sums[:, width:-1], sums[:, -1:]
-        images = features * of_moves + moves * of_moves[:, moved] - products * alone - of_products
-        weighted = half_inverse * slope
-        totals, pulled = weighted.sum(axis=0) + weighted.sum(axis=1), weighted @ moves
-        traces = 2 * (
-            (features * pulled + moves * pulled[:, moved]).sum(axis=0) - totals @ products
-        )
-        starts = np.concatenate([likelihood.first_features, np.arange(count, width)])
+        (*slopes, by_roughness), bendable, count = self._derived, likelihood.bendable, u.shape[1]
+        if likelihood.parts is None:
+            bent = likelihood.bending * np.exp(self.settings.rates)[likelihood.rate_of[bendable]]
+            moved = np.concatenate([np.arange(count), bendable])
+            traces, images = _moving(np.hstack([u, bent]), moved, slopes[0], half_inverse, alpha)
+        else:
+            traces, images = np.empty(count), np.empty(u.shape)
+            for own, slope in zip(axes_of(likelihood.parts), slopes, strict=True):
+                moved = np.arange(u[:, own].shape[1])
+                traces[own], images[:, own] = _moving(u[:, own], moved, slope, half_inverse, alpha)
+        starts = np.concatenate([likelihood.first_features, np.arange(count, len(traces))])
         share = self.settings.matern_share * (1 - self.settings.matern_share)
         return (
             np.append(
@@ -221,3 +225,22 @@ class Fit:
             )
             images.append(change @ self.weights)
         return np.array(traces) / _STEP, np.array(images).T / _STEP
+
+
+def _moving(
+    moves: Floats, moved: Indices, slope: Floats, half_inverse: Floats, alpha: Floats
+) -> tuple[Floats, Floats]:
+    """tr(P ∂K) and ∂K·α for each of some moves. The first moves are the features themselves.
+
+    A setting that moves the feature f by m changes K_ab by −slope_ab (f_a − f_b)(m_a − m_b).
+    Expanding that product turns the sums over pairs into matrix products.
+    """
+    features, width = moves[:, moved], len(moved)
+    products = features * moves
+    sums = slope @ (alpha * np.hstack([moves, products, np.ones_like(alpha)]))
+    of_moves, of_products, alone = sums[:, :width], sums[:, width:-1], sums[:, -1:]
+    images = features * of_moves + moves * of_moves[:, moved] - products * alone - of_products
+    weighted = half_inverse * slope
+    totals, pulled = weighted.sum(axis=0) + weighted.sum(axis=1), weighted @ moves
+    traces = 2 * ((features * pulled + moves * pulled[:, moved]).sum(axis=0) - totals @ products)
+    return traces, images

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernsens._base.types import Floats, Indices
 from kernsens.models.process.covariance import Sites
-from kernsens.runs.families import replicates
+from kernsens.runs.design.families import replicates
 
 _OUTERMOST = 12  # on either side
 
@@ -116,6 +116,7 @@ class Hyperparameters(NamedTuple):
     metric: Floats  # (p, k)
     roughness: float
     noises: dict[Noise, float]
+    parts: Indices | None = None  # of each of the k axes, if the process is a sum
 
     @property
     def value_noise(self) -> float:

@@ -16,6 +16,7 @@ from kernsens._base.types import Floats, Indices, Mask
 from kernsens.models.process.likelihood import Fit, Likelihood, Settings
 from kernsens.models.process.observations import Hyperparameters, Observations
 from kernsens.models.process.search import NOISE, ROUGHNESS, Found, Rates, search
+from kernsens.models.process.separation import separations
 
 _FIRST_RUNS, _SECOND_RUNS = 100, 320  # on which a search comes near, before it takes on more
 _SPREADS = 1.0, 2.0, 5.0  # expected of the logarithms of the rates: all inputs matter, or few do
@@ -30,6 +31,9 @@ _MINOR = 0.02  # a share of the squared distance
 _DITHER = 2e-6
 _NO_LOSS, _DECISIVE = 1.0, 10.0  # in −2 log L
 _ROUGH_GAIN = 2.0  # at which a search stops that is only a start for another
+
+_MOST_SEPARATED, _WAYS = 24, 3  # inputs, and ways to part them that are compared at a time
+_HOPEFUL = 8.0  # in −2 log L, that a search may make up
 
 _SLOPED_RUNS, _MOST_OBSERVED = 30, 600  # with gradients, in a search
 _SLOPED_COMBINATIONS = 8
@@ -55,11 +59,13 @@ class Tuning(NamedTuple):
         rates = np.exp(settings.rates)[likelihood.rate_of]
         metric = np.hstack([np.eye(len(self.bent)), self.combinations]) * rates
         noises = zip(likelihood.observed.noises, np.exp(settings.noises).tolist(), strict=True)
-        return Hyperparameters(metric, settings.matern_share, dict(noises))
+        return Hyperparameters(metric, settings.matern_share, dict(noises), likelihood.parts)
 
     def kind(self) -> str:
         squares = np.square(self.hyperparameters().metric).sum(axis=0)
         rotated = squares[len(self.bent) :].sum() / squares.sum()
+        if self.fit.likelihood.parts is not None:
+            return "sum of parts"
         return "per input" if rotated < _MINOR else "rotated" if rotated > 1 - _MINOR else "both"
 
     def gradient_noise(self) -> float:
@@ -97,10 +103,16 @@ class ProcessTuner:
             found = self._or_finer(found)
         bent = np.isin(np.arange(len(none)), bendable[_whole_bends(found.fit)])
         tuner = replace(self, known=self.known._replace(points=self.known.points + bending * bent))
-        found, combinations = tuner._turned(found, none)
+        found, combinations = tuner._turned(plain := found, none)
+        apart = tuner._separated(plain, found)
         if len(sizes) > 2:
             found = tuner._resumed(tuner._likelihood(most, combinations), found)
             found, combinations = tuner._turned(found, combinations)
+        if apart and len(sizes) > 2:  # where a weak interaction may have begun to show
+            more = replace(tuner._likelihood(most, none), parts=apart.fit.likelihood.parts)
+            apart = tuner._search(more, [apart.fit.settings], apart.priors, _ROUGH_GAIN)
+        if apart and apart.fit.cost < found.fit.cost - _DECISIVE:
+            found, combinations = apart, none
         return Tuning(_smooth_if_as_good(found.fit), combinations, bent)
 
     def on_gradients(self, directions: Floats) -> Tuning:
@@ -178,6 +190,28 @@ class ProcessTuner:
                 self._likelihood(n, combinations), [start], found.priors, self.budget.gain
             )
         return found, combinations
+
+    def _separated(self, plain: Found, rival: Found) -> Found | None:
+        """As a sum of ever more parts, while that is decisively likelier; at first than `rival`."""
+        if not (self.budget.turns and 1 < len(self.ratios) <= _MOST_SEPARATED):
+            return None
+        n, ways, best = len(plain.fit.weights), separations(plain.fit), None
+        whole = self._likelihood(n, np.empty((len(self.rate_of), 0)))
+        while ways:
+            guide = (best or plain).fit
+            start = guide.settings._replace(bends=np.empty(0))
+            fits = [replace(whole, parts=way).at(start, derivable=False) for way in ways[:_WAYS]]
+            costs = [fit.cost if fit else np.inf for fit in fits]
+            if min(costs) > guide.cost + _HOPEFUL:
+                break
+            parts, *ways = ways[int(np.argmin(costs)) :]
+            found = self._search(
+                replace(whole, parts=parts), [start], plain.priors, self.budget.gain
+            )
+            if found.fit.cost > (best or rival).fit.cost - _DECISIVE:
+                break
+            best = found
+        return best
 
     def _likelihood(
         self,

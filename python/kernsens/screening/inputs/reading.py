@@ -8,13 +8,15 @@ import numpy as np
 from kernsens import _core
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
-from kernsens._base.types import Floats, Indices, Mask
+from kernsens._base.types import Floats, Mask
 from kernsens._core import Join
 from kernsens.kernels import Kernel
 from kernsens.kernels.base import Role, Takes
 from kernsens.kernels.columns import product_matrix, require_unit_interval
 from kernsens.matrices.described import Matrices
-from kernsens.runs.rounding import only_last_digits
+from kernsens.matrices.lowrank import factor_bytes, pivoted_cholesky
+from kernsens.runs.design.ranks import sorted_columns
+from kernsens.runs.design.repeats import Repeats
 from kernsens.screening.inputs.samples import ColumnSample, ProductSample, Sample, restricted
 from kernsens.screening.inputs.variables import Law, Variables, in_order
 
@@ -22,6 +24,7 @@ _VALUES_AT_ONCE = 2**23  # of outputs, to bound memory
 _DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
 _LAW_MISFIT, _LAW_FALSE_ALARM = 0.05, 1e-9  # a given law is refused if off by much, beyond doubt
 _WIDEST_SPAN = 1e35  # HSIC may have the data's units to the eighth power, which must be a double
+_MOST_FEATURES, _FEATURE_TOLERANCE = 256, 1e-12  # of a kernel that is averaged over replicates
 _MANY_COLUMNS = 24  # from which a rotation to fewer is worth trying
 _LARGEST_ROTATED = 10  # in bandwidths; outliers would cost the other runs their digits
 
@@ -30,6 +33,8 @@ def read(variables: Variables) -> Sample:
     """One of `Variables.batches`."""
     is_product = variables.count < variables.table.d
     sample = _read_product(variables) if is_product else read_columns(variables)
+    if variables.repeats:
+        sample = _averaged(sample, variables.repeats, variables.run_weights)
     return restricted(sample, variables.rows)
 
 
@@ -76,12 +81,16 @@ def read_columns(variables: Variables, siblings: int = 1) -> ColumnSample:
     )
 
 
-def sorted_columns(values: Floats) -> tuple[Indices, Floats]:
-    """The order of each row, and the sorted rows; constant where only rounding varies."""
-    order, ascending = _core.sort(values)
-    if (constant := only_last_digits(ascending[:, 0], ascending[:, -1])).any():
-        ascending[constant] = ascending[constant, :1]
-    return order, ascending
+def _averaged(sample: Sample, repeats: Repeats, weights: Floats | None) -> ProductSample:
+    """The kernel between two points is its mean over their runs (Da Veiga 2021, section 4.2)."""
+    most = min(_MOST_FEATURES, factor_bytes() // (8 * sample.n))
+    features = pivoted_cholesky(sample.matrices(whole=True), _FEATURE_TOLERANCE, most).factor
+    if weights is None:
+        means = repeats.means(features)
+    else:
+        means = repeats.means(features * weights) / np.maximum(repeats.means(weights[None]), 1e-300)
+    matrix = Matrices.inner_products(means if len(means) else np.zeros((1, len(repeats.first))))
+    return ProductSample(matrix, kernels=sample.kernels, weight=sample.weight)
 
 
 def _read_product(variable: Variables) -> ProductSample:

@@ -31,6 +31,7 @@ class Part(NamedTuple):
     inputs: Table
     outputs: Variables
     places: list[int]  # of its columns among all the outputs
+    observed: Table  # the columns of y that they were made from
 
 
 class PartResult(NamedTuple):
@@ -38,13 +39,20 @@ class PartResult(NamedTuple):
     shared: dict[str, Any]  # the other fields
     output_kernels: dict[int, list[Kernel]]  # of each output's columns, as used
 
+    def pvalues(self) -> dict[str, Floats]:
+        fields = self.by_output.items()
+        return {name: p for name, p in fields if name.endswith("pvalue") and p is not None}
+
+    def with_fields(self, by_output: dict[str, Floats]) -> "PartResult":
+        return self._replace(by_output=self.by_output | by_output)
+
 
 @dataclass(frozen=True)
 class Study:
     parts: list[Part]  # those with the most runs first
     condition: Floats | None  # a weight for each run
     _output_kernels: tuple[Kernel, ...]
-    _record: dict[str, Any]  # the fields of a result that say what was analysed
+    record: dict[str, Any]  # the fields of a result that say what was analysed
 
     def fields(self, results: list[PartResult]) -> dict[str, Any]:
         """Of the result. Outputs that are in no part get NaN."""
@@ -57,12 +65,12 @@ class Study:
             name: self._gathered([result.by_output[name] for result in results])
             for name in results[0].by_output
         }
-        return self._record | results[0].shared | arrays | {"output_kernels": tuple(kernels)}
+        return self.record | results[0].shared | arrays | {"output_kernels": tuple(kernels)}
 
     def _gathered(self, arrays: list[Any]) -> Floats | float | None:
         if arrays[0] is None:
             return None
-        if self._record["output_names"] is None:
+        if self.record["output_names"] is None:
             only: Floats = arrays[0][0]
             return only if only.ndim else float(only)
         whole = np.full((len(self._output_kernels), *arrays[0].shape[1:]), np.nan)
@@ -88,7 +96,7 @@ def open_study(
     rows = np.flatnonzero(~lost)
     if len(rows) < FEWEST_RUNS:
         failed = f" that did not fail, of {n}" * bool(lost.any())
-        raise ValueError(f"HSIC needs at least {FEWEST_RUNS} runs; got {len(rows)}{failed}")
+        raise ValueError(f"screening needs at least {FEWEST_RUNS} runs; got {len(rows)}{failed}")
     if lost.any():
         inputs, observed = inputs.take(rows), observed.take(rows)
     lacking = {j: mask[rows] for j, mask in lacking.items()}
@@ -107,10 +115,13 @@ def open_study(
         weights, event = condition_weights(weighted), weighted.event
     kernels = _output_kernels(outputs, output_kernel, target, per_output)
     outliers = Outliers.STRAY if target is None else Outliers.NONE
-    parts = [
-        Part(x, output_variables(some, [kernels[j] for j in places], per_output, outliers), places)
-        for x, some, places in _divided(inputs, outputs, lacking)
-    ]
+    parts = []
+    for own, places in _divided(outputs, lacking):
+        some = _columns(outputs, places).take(own)
+        variables = output_variables(some, [kernels[j] for j in places], per_output, outliers)
+        sources = _columns(observed, places) if observed.d == outputs.d else observed
+        parts.append(Part(inputs.take(own), variables, places, sources.take(own)))
+    parts.sort(key=lambda part: -part.inputs.n)
     if not parts:
         raise _constant("the output" if target is None else "the target", observed)
     if per_output:
@@ -181,28 +192,27 @@ def _output_kernels(
         products = [] if per_output else [range(outputs.d)]
         return with_numeric_switches(outputs, kernels, kernel, products)
     given = (single(kernel) or k for k in kernels)
-    return tuple(Categorical() if k == GAUSSIAN else k for k in given)
+    return tuple(Categorical() if k._widest() == GAUSSIAN else k for k in given)
 
 
-def _divided(
-    inputs: Table, outputs: Table, lacking: dict[int, Mask]
-) -> list[tuple[Table, Table, list[int]]]:
-    """The inputs, outputs and places of each part."""
+def _divided(outputs: Table, lacking: dict[int, Mask]) -> list[tuple[slice | Indices, list[int]]]:
+    """The rows and places of each part."""
     alike: dict[bytes, list[int]] = {}
     for j in range(outputs.d):
         alike.setdefault(np.packbits(lacking[j]).tobytes() if j in lacking else b"", []).append(j)
     parts = []
     for places in alike.values():
-        some_inputs, some = inputs, outputs if len(alike) == 1 else outputs.select(places)
+        rows: slice | Indices = slice(None)
+        some = _columns(outputs, places)
         if places[0] in lacking:
-            rows = np.flatnonzero(~lacking[places[0]])
-            if len(rows) < FEWEST_RUNS:
-                continue
-            some_inputs, some = inputs.take(rows), some.take(rows)
-        if varying := np.flatnonzero(_varies(some)).tolist():
-            some = some if len(varying) == some.d else some.select(varying)
-            parts.append((some_inputs, some, [places[j] for j in varying]))
-    return sorted(parts, key=lambda part: -part[0].n)
+            some = some.take(rows := np.flatnonzero(~lacking[places[0]]))
+        if some.n >= FEWEST_RUNS and (varying := np.flatnonzero(_varies(some)).tolist()):
+            parts.append((rows, [places[j] for j in varying]))
+    return parts
+
+
+def _columns(table: Table, places: list[int]) -> Table:
+    return table if len(places) == table.d else table.select(places)
 
 
 def _varies(table: Table) -> Mask:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, TypeAlias, TypeVar
 
-from kernsens._base.types import Indices
+from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import choice
 from kernsens.kernels import Gaussian, Kernel, Sobolev
 from kernsens.kernels.bandwidths import Outliers
 from kernsens.kernels.base import Takes
 from kernsens.kernels.columns import Kernels, single
+from kernsens.runs.design.repeats import Repeats
 from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.table import Table, position
 
@@ -46,10 +47,16 @@ class Variables:
     anova_weights: tuple[float, ...] | None = None  # if given, column j's kernel is 1 + weight·k
     rows: Indices | None = None  # the runs to keep, once units have been chosen on all
     outliers: Outliers = Outliers.ALL
+    repeats: Repeats | None = (
+        None  # if given, a point stands for all its runs, and `rows` are points
+    )
+    run_weights: Floats | None = None  # among the runs of a point
 
     @property
     def n(self) -> int:
-        return self.table.n if self.rows is None else len(self.rows)
+        if self.rows is not None:
+            return len(self.rows)
+        return len(self.repeats.first) if self.repeats else self.table.n
 
     @property
     def count(self) -> int:
@@ -81,7 +88,8 @@ class Variables:
         alike: dict[object, list[int]] = {}
         for v, (j, *others) in enumerate(self.members):
             weight = self.anova_weights and self.anova_weights[j]
-            alike.setdefault(v if others else (self.kernels[j], weight), []).append(v)
+            alone = others or self.repeats
+            alike.setdefault(v if alone else (self.kernels[j], weight), []).append(v)
         n, (fewest, most) = self.table.n, _BATCH_VALUES
         values = min(max(n * self.count // _FEWEST_BATCHES, fewest), most)
         size = max((values if for_threads else _FEWEST_BATCHES * most) // n, 1)

@@ -25,7 +25,7 @@ _MOST_LEVELS = 16  # a larger weight would add more noise to every index than it
 
 def anova_weights(inputs: Variables, kernel: Kernels) -> tuple[float, ...]:
     """For the `kernel` argument that the inputs were given. A weight in it stands."""
-    given = [only] if (only := single(kernel)) else inputs.kernels
+    given = [only._widest()] if (only := single(kernel)) else inputs.kernels
     of_numbers = next((k for k in given if k._takes is not Takes.LABELS), SOBOLEV)
     are_labels = [k._takes is Takes.LABELS for k in inputs.kernels]
     relative = tuple(

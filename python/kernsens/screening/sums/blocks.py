@@ -1,7 +1,7 @@
 """The matrices of an ANOVA decomposition, on all runs at once or on random blocks of them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,16 +13,13 @@ from kernsens._base.validate import choice, integer
 from kernsens._core import Job, Join
 from kernsens.kernels import Kernel
 from kernsens.kernels.base import Takes
-from kernsens.kernels.columns import Kernels
 from kernsens.matrices.described import Matrices
 from kernsens.matrices.moments import Estimator, pairwise_moments
 from kernsens.matrices.pairs import contraction_seconds
 from kernsens.matrices.rounded import Rounded
-from kernsens.screening.inputs.independence import dependent_groups
 from kernsens.screening.inputs.reading import read_columns
 from kernsens.screening.inputs.samples import Sample
 from kernsens.screening.inputs.variables import Variables, in_order
-from kernsens.screening.inputs.weights import anova_weights
 from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS
 
 T = TypeVar("T")
@@ -112,17 +109,14 @@ class Blocks:
 
 def make_blocks(
     inputs: Variables,
-    kernel: Kernels,
+    groups: list[int],
     estimator: Estimator,
     block_size: int | str,
-    check_independence: bool,
     seed: int,
     scheduler: Scheduler,
 ) -> Blocks:
-    """Check the inputs' independence, weigh and centre their kernels, and divide the runs."""
+    """Centre the inputs' kernels, and divide the runs. `groups` have dependent columns."""
     rows = _partition(inputs.n, estimator, block_size, seed)
-    groups = dependent_groups(inputs, check_independence, scheduler)
-    inputs = replace(inputs, anova_weights=anova_weights(inputs, kernel))
     columns = inputs.separately()
     batches = columns.batches()
     done = scheduler.map(

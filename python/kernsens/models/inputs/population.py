@@ -1,0 +1,135 @@
+"""The joint law of the inputs: their marginals, and how some sets of them are coupled.
+
+A point is drawn as its levels, the probabilities that each marginal turns into a value.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from kernsens._base.types import Floats, Indices, Mask
+from kernsens.models.inputs.marginals import Marginal, as_seen, marginals_of
+from kernsens.models.inputs.scaled import sampled_rows, spreads
+from kernsens.runs.design.ranks import centred_ranks, unit_scores
+from kernsens.runs.table import Table
+
+_MOST_ROWS = 2**12
+_NEIGHBOURS = 4
+_MISFIT = 4.5  # standard errors, in the moments that a Gaussian copula leaves at zero
+_CONSTRAINT = 1e-4  # an eigenvalue of the correlations of the values
+
+
+class Copula(NamedTuple):
+    """Gaussian."""
+
+    columns: Indices
+    correlation: Floats
+    runs: int
+
+    def given(self, levels: Floats, u: Floats, free: Mask) -> Floats:
+        """With the `free` columns drawn anew, from independent uniform numbers."""
+        across, z = self.correlation[np.ix_(~free, free)], scipy.special.ndtri(levels)
+        slopes = np.linalg.pinv(self.correlation[np.ix_(~free, ~free)], 1e-9) @ across
+        values, vectors = np.linalg.eigh(self.correlation[np.ix_(free, free)] - across.T @ slopes)
+        root = vectors * np.sqrt(values.clip(0)) @ vectors.T
+        z[:, free] = z[:, ~free] @ slopes + scipy.special.ndtri(u[:, free]) @ root
+        return np.asarray(scipy.special.ndtr(z).clip(1e-12, 1 - 1e-12))
+
+    def redrawn(self, rng: np.random.Generator) -> "Copula":
+        u = rng.random((self.runs, len(self.columns)))
+        scores = unit_scores(scipy.special.ndtri(self.given(u, u, np.ones(u.shape[1], bool)).T))
+        return self._replace(correlation=scores @ scores.T)
+
+
+class Rows(NamedTuple):
+    """The runs themselves."""
+
+    columns: Indices
+    levels: Floats  # (runs, columns)
+
+    def given(self, levels: Floats, u: Floats, free: Mask) -> Floats:
+        """Another run that is near in the other columns (Broto, Bachoc and Depecker 2020)."""
+        choice, count = u[:, free.argmax()], len(self.levels)
+        if free.all():
+            return np.asarray(self.levels[(choice * count).astype(np.intp)])
+        fixed = levels[:, ~free]
+        # A little jitter spreads the choice over all the runs of a tie.
+        jitter = 1e-9 * np.random.default_rng(0).random((count + len(fixed), fixed.shape[1]))
+        tree = scipy.spatial.KDTree(self.levels[:, ~free] + jitter[:count])
+        near = np.asarray(tree.query(fixed + jitter[count:], min(_NEIGHBOURS, count))[1])
+        return np.asarray(
+            self.levels[near[np.arange(len(near)), (choice * near.shape[1]).astype(int)]]
+        )
+
+    def redrawn(self, rng: np.random.Generator) -> "Rows":
+        """Half of the runs differ from the whole about as much as the whole does from its law."""
+        return self._replace(levels=rng.permutation(self.levels)[: len(self.levels) // 2 + 1])
+
+
+class Population(NamedTuple):
+    marginals: list[Marginal]
+    couplings: list[Copula | Rows]
+
+    @classmethod
+    def of(
+        cls, table: Table, laws: Sequence[Any], dependent: list[Indices], related: bool
+    ) -> "Population":
+        """A law of None is estimated. `dependent` lists sets of columns."""
+        marginals = marginals_of(table, laws, related)
+        couplings: list[Copula | Rows] = []
+        for columns in dependent:
+            some = table.select(columns.tolist()).take(sampled_rows(table.n, _MOST_ROWS))
+            levels = centred_ranks(values := some.by_column()) + 0.5
+            scores = unit_scores(scipy.special.ndtri(levels))
+            if not any(len(marginals[j].shares) for j in columns) and _is_gaussian(scores, values):
+                couplings.append(Copula(columns, scores @ scores.T, some.n))
+                continue
+            couplings.append(Rows(columns, levels.T))
+            for j, column in zip(columns, values, strict=True):
+                marginals[j] = as_seen(column)._replace(runs=0)
+        return cls(marginals, couplings)
+
+    @property
+    def d(self) -> int:
+        return len(self.marginals)
+
+    @property
+    def is_estimated(self) -> bool:
+        return bool(self.couplings) or any(law.runs for law in self.marginals)
+
+    def draw(self, u: Floats) -> Floats:
+        """Levels, from independent uniform numbers."""
+        return self.given(u, u, np.ones(self.d, bool))
+
+    def given(self, levels: Floats, u: Floats, free: Mask) -> Floats:
+        """With the `free` columns drawn anew, given the others."""
+        out = np.where(free, u, levels)
+        for coupling in self.couplings:
+            if free[own := coupling.columns].any():
+                out[:, own] = coupling.given(levels[:, own], u[:, own], free[own])
+        return out
+
+    def values(self, levels: Floats) -> Floats:
+        each = zip(self.marginals, levels.T, strict=True)
+        return np.column_stack([law.quantile(column) for law, column in each])
+
+    def redrawn(self, rng: np.random.Generator) -> "Population":
+        """As other runs might have shown it."""
+        return Population(
+            [law.redrawn(rng) for law in self.marginals],
+            [coupling.redrawn(rng) for coupling in self.couplings],
+        )
+
+
+def _is_gaussian(scores: Floats, values: Floats) -> bool:
+    """Whether no square of a column goes with another column, and no sum of them is fixed."""
+    scaled = unit_scores(values / np.maximum(spreads(values.T), 1e-300)[:, None])
+    linear, squares = scores @ scores.T, unit_scores(np.square(scores))
+    odd, even = squares @ scores.T, squares @ squares.T - np.square(linear)
+    misfit = max(np.abs(odd).max(), np.abs(even).max()) * np.sqrt(scores.shape[1])
+    are_copies = np.abs(linear).min() > 1 - _CONSTRAINT
+    return bool(
+        misfit < _MISFIT and (are_copies or np.linalg.eigvalsh(scaled @ scaled.T)[0] > _CONSTRAINT)
+    )

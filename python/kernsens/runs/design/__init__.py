@@ -1,0 +1,1 @@
+"""What can be read from the inputs about how the runs were chosen."""
