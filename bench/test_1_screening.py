@@ -7,10 +7,36 @@ import pytest
 
 import kernsens as ks
 import peers
+from cubes import USUAL
 
 INDICES = {"test": None, "stderr": False}
 KERNELS = {"Gaussian": ks.Gaussian(), "Sobolev 1": ks.Sobolev(), "Matérn": ks.Matern()}
 sample = cache(peers.sample)
+
+
+@pytest.mark.parametrize(("n", "seconds"), [(200, 0.1), (1000, 0.5), (10**6, 10)])
+def test_screen(race, n, seconds):
+    """The slowest of the usual models; of a million runs, the piston alone."""
+    X = np.random.default_rng(n).random((n, 100))
+    outputs = [model(X) for model in (USUAL if n < 10**6 else USUAL[:1])]
+    slowest = max(outputs, key=lambda y: race.best(lambda: ks.screen(X, y)))
+    ours = race.ours(lambda: ks.screen(X, slowest))
+    tracemalloc.start()
+    ks.screen(X, slowest)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    printed = race.best(lambda: repr(ks.screen(X, slowest)))
+    other = f"{peak / 1e6:.0f} MB; {printed:.2g} s with the shares and `explained`"
+    race.record(f"`screen`, n = {n:,}, d = 100", ours, other, ours, at_most=seconds, unit=" s")
+
+
+@pytest.mark.parametrize(("n", "d"), [(200, 10), (1000, 100), (10**6, 10)])
+def test_the_check_of_the_design(race, n, d):
+    X, y = sample(n, d)
+    race.within(
+        f"`hsic`, n = {n:,}, d = {d}", lambda: ks.hsic(X, y),
+        "`check_design=False`", lambda: ks.hsic(X, y, check_design=False), 1.1,
+    )  # fmt: skip
 
 
 def test_anova_beside_dgemm(race, one_thread):

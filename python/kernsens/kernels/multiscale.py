@@ -1,6 +1,6 @@
 """One kernel at several bandwidths (Albert, Laurent, Marrel and Meynaoui 2022)."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from kernsens._base.validate import positive
@@ -40,7 +40,7 @@ class Multiscale(Kernel):
 
     def _further(self, used: Kernel) -> list[Kernel]:
         assert isinstance(used, Stationary)
-        return [replace(used, bandwidth=float(used.bandwidth) * factor) for factor in self.factors]
+        return [used._at(float(used.bandwidth) * factor) for factor in self.factors]
 
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise TypeError(

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +50,13 @@ class Stationary(OfDistance):
         if (rule := self._rule()) is None:
             return Units(medians(ascending), float(self.bandwidth), [self] * len(ascending))
         scales = bandwidths(rule, ascending, role.siblings, role.outliers)
-        kernels = [replace(self, bandwidth=scale) for scale in scales.tolist()]
-        return Units(medians(ascending), scales[:, None], [*kernels])
+        return Units(medians(ascending), scales[:, None], list(map(self._at, scales.tolist())))
+
+    def _at(self, bandwidth: float) -> "Stationary":
+        """Without the checks of `replace`, which would take a tenth of a small analysis."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), bandwidth=bandwidth)
+        return other
 
 
 class Gaussian(Stationary):

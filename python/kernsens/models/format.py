@@ -17,7 +17,7 @@ from kernsens._base.files import atomic_write
 
 T = TypeVar("T")
 
-VERSION = 2
+VERSION = 3
 QUANTILE_SCORES = np.linspace(-4.5, 4.5, 91)  # the normal scores at which a law is tabulated
 _DAMAGE = (
     ValueError,

@@ -24,6 +24,8 @@ def at_each_scale(
 ) -> PartResult:
     """The result at the first, with the p-values of all by Bonferroni's rule."""
     sides = inputs, outputs
+    if all(kernel._widest() is kernel for side in sides for kernel in side.kernels):
+        return analyse(*sides)
     first = analyse(*map(widest, sides))
     used = (
         first.shared["kernels"],

@@ -11,6 +11,7 @@ from kernsens._base import lapack
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Floats, Indices
+from kernsens.matrices.lowrank import evenly_spaced
 from kernsens.runs.design.balance import Balance, are_aliases
 from kernsens.runs.design.coincidences import FALSE_ALARM
 from kernsens.runs.design.ranks import centred_ranks, unit_scores
@@ -22,6 +23,7 @@ _STRONG = 0.3
 _STRIP = 512
 _SPARE_RUNS = 8  # beyond one for each column, without which partial correlations say nothing
 _FAR = 4.0  # mean absolute deviations
+_CONSTRAINT_RUNS = 200  # beyond those, that put a constraint beyond doubt
 _RIDGE = 1e-6
 _CONSTANT_SUM = 1e-3  # a sum's variance, as a share of what independent columns would give it
 
@@ -58,7 +60,12 @@ def dependent_pairs(survey: Survey, scheduler: Scheduler) -> list[Dependence]:
         whole = cache(lambda j: centred_ranks(table.select([j]).by_column())[0])
         pairs = [p for p in pairs if not are_aliases(whole(p.first), whole(p.second))]
     else:
-        pairs += _given_the_others(columns, scores[::2], draws, surprise) or _constant_sum(columns)
+        count = min(len(rows), _CONSTRAINT_RUNS + table.d)
+        some = columns.take(evenly_spaced(len(rows), count), axis=1)
+        if 2 < table.d < (spare := min(draws, count) - _SPARE_RUNS):
+            pairs += _given_the_others(some, scores[::2], spare + _SPARE_RUNS, surprise)
+        if table.d > spare / 2:
+            pairs += _constant_sum(some)
     return sorted(pairs, reverse=True)
 
 
@@ -100,8 +107,6 @@ def _given_the_others(columns: Floats, scores: Floats, n: int, surprise: float) 
 
     Ranks would bend a linear one. So far values are drawn in by whole rows, which keeps it.
     """
-    if not 2 < (d := len(scores)) < n - _SPARE_RUNS:
-        return []
     rows = columns / 2 - columns[:, :1] / 2
     rows /= np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-300)
     rows -= rows.mean(axis=1, keepdims=True)
@@ -115,7 +120,7 @@ def _given_the_others(columns: Floats, scores: Floats, n: int, surprise: float) 
     lapack.invert_from_factor(precision)
     scale = precision.diagonal() ** -0.5
     strengths = np.abs(np.tril(precision, -1)) * scale * scale[:, None]
-    i, j = _sure(strengths, scores, n - d + 2, surprise)
+    i, j = _sure(strengths, scores, n - len(scores) + 2, surprise)
     return list(map(Dependence, strengths[i, j].tolist(), j.tolist(), i.tolist()))
 
 

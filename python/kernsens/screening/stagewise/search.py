@@ -7,6 +7,7 @@ import numpy as np
 
 from kernsens._base.types import Floats, Indices
 from kernsens.runs.design.balance import Balance
+from kernsens.runs.design.relations import Relation
 from kernsens.screening.inference.selection import benjamini_hochberg
 from kernsens.screening.stagewise import proposals, scores
 from kernsens.screening.stagewise.points import Points
@@ -120,13 +121,11 @@ class Search:
     @cached_property
     def _by_likelihood(self) -> bool:
         """Whether it counts as evidence too. Tied outputs can be fitted exactly by chance."""
-        points, plain = self.points, not self.points.relation
-        return (
-            points.n <= _FEW_POINTS
-            and plain
-            and self.response.is_continuous
-            and points.balance is not Balance.QUASI_RANDOM
-        )
+        points, scenarios = self.points, self.points.scenarios
+        draws = points.n if scenarios is None else len(scenarios)
+        plain = points.relation in (None, Relation.SCENARIOS)
+        on_a_net = points.balance is Balance.QUASI_RANDOM
+        return draws <= _FEW_POINTS and plain and not on_a_net and self.response.is_continuous
 
     def _pruned(self, found: Found, thorough: bool) -> Found:
         failing = self._failing(found, thorough)
