@@ -16,6 +16,7 @@ STOREYS = [
     ["subspaces", "screening.inputs"],
     ["screening.sums"],
     ["screening.inference"],
+    ["screening.stagewise"],
     ["screening"],
     ["plot", "loading"],
     [""],  # the package itself

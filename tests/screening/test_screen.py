@@ -62,7 +62,8 @@ def test_any_design(name):
         X = designs.DESIGNS[name](256, 20, np.random.default_rng(seed))
         selected = found(X, friedman(X) + level * friedman(X).std() * noise(len(X)))
         true, false = true + sum(j < 5 for j in selected), false + sum(j >= 5 for j in selected)
-    assert true >= 9 and false <= 1
+    assert true >= (7 if name == "scenarios_by_policies" else 10)  # which has only 51 draws
+    assert false <= 1
 
 
 @pytest.mark.parametrize(("design", "d"), [(designs.followers, 20), (designs.sobol_sequence, 100)])

@@ -27,6 +27,13 @@ def invert(triangle: Floats) -> None:
     _on_triangle("dtrtri", [b"L", b"N"], triangle)
 
 
+def clear_above(triangle: Floats) -> None:
+    """Zeros above the diagonal, which is the upper triangle of the matrix without its first column."""
+    order, size = (ctypes.byref(ctypes.c_int(len(triangle) - less)) for less in (1, 0))
+    zero, rest = ctypes.byref(ctypes.c_double(0)), triangle[:, 1:]
+    _routine("lapack", "dlaset")(b"U", order, order, zero, zero, _address(rest, rest.shape), size)
+
+
 def multiply(triangle: Floats, columns: Floats) -> None:
     """columns = triangle @ columns."""
     rows, count = (ctypes.byref(ctypes.c_int(size)) for size in columns.shape)

@@ -14,7 +14,7 @@ from kernsens.runs.table import Table
 
 _FEWEST_VALUES = 20  # of a continuous input, unless there are hardly more runs
 _MOST_TIED = 0.1  # the share of runs at any one value
-_MISFIT = 1.4  # √n times the widest gap to a fitted law; a true one passes 19 times in 20 or more
+_MISFIT, _MOMENTS = 1e-3, 4  # a p-value, and the polynomials tested
 _PLAIN_PREFERRED = 3.0  # in log-likelihood
 _ROUND_ODDS = 50.0  # at which both bounds are taken to be round numbers
 
@@ -36,6 +36,15 @@ class Marginal(NamedTuple):
         else:
             t = np.interp(scipy.special.ndtri(u), QUANTILE_SCORES, self.knots)
         return np.exp(t) if self.logarithmic else t
+
+    def level(self, values: Floats) -> Floats:
+        """The inverse of `quantile`."""
+        if len(self.shares):
+            return np.interp(values, self.knots, self.shares.cumsum() - self.shares / 2)
+        t = np.log(np.maximum(values, 1e-300)) if self.logarithmic else values
+        if self.bounded:
+            return np.interp(t, self.knots, quantile_levels())
+        return scipy.special.ndtr(np.interp(t, self.knots, QUANTILE_SCORES))
 
     def redrawn(self, rng: np.random.Generator) -> "Marginal":
         """As other runs might have shown it."""
@@ -102,10 +111,13 @@ def _likeliest(values: Floats) -> Marginal:
 
     families = [family for family in LAWS.values() if values[0] > 0 or not family.logarithmic]
     law, n = _fitted(values, max(families, key=log_likelihood)), len(values)
-    u = (np.arange(n) + 0.5) / n
-    gap = np.abs(np.searchsorted(values, law.quantile(u)) / n - u).max()
+    u = law.level(values)
+    # Neyman's test sees a smooth departure, and Kolmogorov's a sharp one.
+    moments = np.polynomial.legendre.legvander(2 * u - 1, _MOMENTS).mean(axis=0)[1:]
+    smooth = scipy.special.chdtrc(_MOMENTS, n * np.square(moments) @ np.arange(3, 2 * _MOMENTS + 2, 2))
     step = np.unique(values, return_counts=True)[1].max() / n  # which rounding leaves
-    return law if gap < _MISFIT / math.sqrt(n) + step else _empirical(values)
+    sharp = scipy.special.kolmogorov((np.abs(u - (np.arange(n) + 0.5) / n).max() - step) * n**0.5)
+    return law if min(smooth, sharp) > _MISFIT else _empirical(values)
 
 
 def _fitted(values: Floats, family: Placement, rounding: bool = True) -> Marginal:

@@ -93,10 +93,6 @@ class Likelihood:
         return np.array(list(self.observed.noises.values()))
 
     @cached_property
-    def lower_triangle(self) -> Floats:
-        return np.asfortranarray(np.tri(self.observed.sites.size))
-
-    @cached_property
     def first_features(self) -> Indices:
         """Of each rate."""
         return np.flatnonzero(np.diff(self.rate_of, prepend=-1))
@@ -143,7 +139,7 @@ class Fit:
         likelihood, alpha = self.likelihood, self.weights
         # LAPACK and BLAS fill and read the lower triangle only; the upper one is made zero.
         lapack.invert_from_factor(inverse := self._factor)
-        inverse *= likelihood.lower_triangle
+        lapack.clear_above(inverse)
         inverse = scipy.linalg.blas.dsyr(
             -1.0, self._level_part, a=inverse, lower=True, overwrite_a=True
         )
@@ -164,7 +160,7 @@ class Fit:
     def whitener(self) -> Floats:
         """The inverse of the covariance's lower factor, which it uses up."""
         lapack.invert(inverse := self._factor)
-        inverse *= self.likelihood.lower_triangle
+        lapack.clear_above(inverse)
         return inverse
 
     def cost_of_values(self) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 
 from kernsens._base.types import Floats, Indices
 from kernsens.runs.design.balance import Balance
-from kernsens.runs.design.relations import Relation
 from kernsens.screening.inference.selection import benjamini_hochberg
 from kernsens.screening.stagewise import proposals, scores
 from kernsens.screening.stagewise.points import Points
@@ -17,6 +16,7 @@ from kernsens.screening.stagewise.tails import kurtosis
 LEVEL = 0.05
 
 _MOST_ROUNDS = 20
+_KEPT_VALUES = 2**22  # in the matrices of the stages
 _FEWEST_ADMITTED = 4  # at a time, if so many are significant
 _FEW_POINTS, _GAIN_SHARE = 120, 0.1  # up to which the likelihood has that share of the level
 _PROMISING, _TRIED = 0.2, 3  # p-values below which so many inputs get a fit of their own
@@ -72,7 +72,10 @@ class Search:
         if found not in self._stages:
             tuned = self._near if near is None else self.stage(near).tuned
             self._stages[found] = Stage(self.points, self.response, found, tuned, self._tuning)
-        return self._stages[found]
+        self._stages[found] = stage = self._stages.pop(found)  # the last is the last used
+        for old in list(self._stages.values())[: -max(_KEPT_VALUES // self.points.n**2, 2)]:
+            old.shrink()
+        return stage
 
     def _admitted(self, found: Found) -> Found:
         pvalues = self._outside(found)
@@ -121,11 +124,9 @@ class Search:
     @cached_property
     def _by_likelihood(self) -> bool:
         """Whether it counts as evidence too. Tied outputs can be fitted exactly by chance."""
-        points, scenarios = self.points, self.points.scenarios
-        draws = points.n if scenarios is None else len(scenarios)
-        plain = points.relation in (None, Relation.SCENARIOS)
-        on_a_net = points.balance is Balance.QUASI_RANDOM
-        return draws <= _FEW_POINTS and plain and not on_a_net and self.response.is_continuous
+        points = self.points
+        plain = points.relation is None and points.balance is not Balance.QUASI_RANDOM
+        return points.n <= _FEW_POINTS and plain and self.response.is_continuous
 
     def _pruned(self, found: Found, thorough: bool) -> Found:
         failing = self._failing(found, thorough)

@@ -51,10 +51,16 @@ class Stage:
         """Settings are sought from those `near`, on the first `tuning` points."""
         self.points, self.response, self.found = points, response, found
         self.tuned: Tuned | None = None
-        self._fit: Fit | None = None
+        self._settings: Settings | None = None
+        self._columns = columns = points.columns_of(found) + points.always_fitted
         y, n = response.values, points.n
-        if columns := points.columns_of(found) + points.always_fitted:
-            self._fit = fit = _fitted(points, response, columns, near, tuning)
+        if columns:
+            prior, count = Rates.like(np.zeros(len(columns)), _SPREAD), min(tuning, n)
+            starts = _starts(columns, prior, near)
+            self._settings = search(
+                self._likelihood(count), starts, [prior], _GAIN * count
+            ).fit.settings
+            fit = self._fit
             rates, _, roughness, noises = fit.settings
             self.tuned = Tuned(dict(zip(columns, rates, strict=True)), roughness[0], noises[0])
             self.weights, self.signal, self.cost = fit.weights, fit.signal, fit.cost
@@ -67,7 +73,7 @@ class Stage:
     def precisions(self) -> Floats:
         """The diagonal of P."""
         n = self.points.n
-        if self._fit is None:
+        if self.tuned is None:
             return np.full(n, 1 - 1 / n)
         whitener = self._whitener.T
         diagonal = np.vecdot(whitener, whitener) - np.square(self._level @ whitener.T)
@@ -86,12 +92,12 @@ class Stage:
     @property
     def misfit(self) -> float:
         """The share of the residuals' variance that is the process's own error, and not noise."""
-        noise = np.exp(self._fit.settings.noises[0]) if self._fit else 1.0
+        noise = np.exp(self.tuned.noise) if self.tuned else 1.0
         return float(np.clip(1 - noise * self.precisions.mean(), 0, 1))
 
     def whitened(self, rows: Floats) -> Floats:
         """Rows whose products are fᵀPg. It uses up those given."""
-        if self._fit is not None and len(rows):
+        if self.tuned and len(rows):
             lapack.multiply(self._whitener, rows.T)
         rows -= np.outer(rows @ self._level, self._level)
         return rows
@@ -101,36 +107,35 @@ class Stage:
         rates = self.tuned.rates if self.tuned else {}
         return sorted(set(rates) - {FAMILY}, key=lambda column: -rates[column])
 
+    def shrink(self) -> None:
+        """Lets go of its n × n matrix, which is made again if need be."""
+        for name in "_fit", "_whitener":
+            vars(self).pop(name, None)
+
+    def _likelihood(self, n: int) -> Likelihood:
+        parts = [self.points.coordinates(j)[:n] for j in self._columns]
+        x, rate_of = np.hstack(parts), np.repeat(range(len(parts)), [p.shape[1] for p in parts])
+        sites = Sites(x, np.empty((0, x.shape[1])), 0)
+        observed = Observed(sites, self.response.values[:n], {Noise.MISFIT: np.ones(n)}, 0.0, 0)
+        return Likelihood(observed, rate_of, np.empty(0, np.intp), np.empty((n, 0)))
+
+    @cached_property
+    def _fit(self) -> Fit:
+        settings, whole = self._settings, self._likelihood(self.points.n)
+        assert settings
+        while not (fit := whole.at(settings, derivable=False)):
+            settings = settings._replace(noises=settings.noises + 3)
+        return fit
+
     @cached_property
     def _whitener(self) -> Floats:
-        assert self._fit is not None
         return self._fit.whitener()
 
     @cached_property
     def _level(self) -> Floats:
         """The whitened constant, of unit length."""
-        level = np.ones(self.points.n) if self._fit is None else self._whitener.sum(axis=1)
+        level = np.ones(self.points.n) if self.tuned is None else self._whitener.sum(axis=1)
         return np.asarray(level / np.linalg.norm(level))
-
-
-def _fitted(
-    points: Points, response: Response, columns: list[int], near: Tuned | None, tuning: int
-) -> Fit:
-    parts = [points.coordinates(j) for j in columns]
-    x, rate_of = np.hstack(parts), np.repeat(range(len(parts)), [p.shape[1] for p in parts])
-
-    def likelihood(n: int) -> Likelihood:
-        sites = Sites(x[:n], np.empty((0, x.shape[1])), 0)
-        observed = Observed(sites, response.values[:n], {Noise.MISFIT: np.ones(n)}, 0.0, 0)
-        return Likelihood(observed, rate_of, np.empty(0, np.intp), np.empty((n, 0)))
-
-    prior, count = Rates.like(np.zeros(len(columns)), _SPREAD), min(tuning, points.n)
-    starts = _starts(columns, prior, near)
-    settings = search(likelihood(count), starts, [prior], _GAIN * count).fit.settings
-    whole = likelihood(points.n)
-    while not (fit := whole.at(settings, derivable=False)):
-        settings = settings._replace(noises=settings.noises + 3)
-    return fit
 
 
 def _starts(columns: list[int], prior: Rates, near: Tuned | None) -> list[Settings]:
