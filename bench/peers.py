@@ -141,11 +141,16 @@ def kpls(X, y, gradients=None):
 
 
 def sparse_chaos(X, y):
+    margin = np.ptp(X, axis=0) / len(X)
+    model = fitted_chaos(X, y, X.min(axis=0) - margin, X.max(axis=0) + margin).getMetaModel()
+    return lambda new: np.asarray(model(new))[:, 0]
+
+
+def fitted_chaos(X, y, lower, upper):
     """OpenTURNS's LARS on some 1,500 Legendre polynomials, stopped by corrected leave-one-out."""
     import openturns as ot
 
-    d, margin = X.shape[1], np.ptp(X, axis=0) / len(X)
-    ends = zip(X.min(axis=0) - margin, X.max(axis=0) + margin, strict=True)
+    d, ends = X.shape[1], zip(lower, upper, strict=True)
     law = ot.JointDistribution([ot.Uniform(*pair) for pair in ends])
     order = ot.HyperbolicAnisotropicEnumerateFunction(d, 0.75) if d < 15 else None
     order = order or ot.LinearEnumerateFunction(d)
@@ -156,8 +161,7 @@ def sparse_chaos(X, y):
         X, y[:, None], law, terms, ot.LeastSquaresStrategy(selection)
     )
     chaos.run()
-    model = chaos.getResult().getMetaModel()
-    return lambda new: np.asarray(model(new))[:, 0]
+    return chaos.getResult()
 
 
 def dense_gradient_process(X, y, gradients, directions=12):

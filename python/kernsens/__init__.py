@@ -23,14 +23,15 @@ from kernsens.kernels import (
 )
 from kernsens.loading import load
 from kernsens.models.accuracy import rrmse
+from kernsens.models.decisions.results import Effects, Optimum, Risk, SobolIndices
 from kernsens.models.emulator import Emulator, emulate
 from kernsens.runs.design.report import Design
+from kernsens.runs.events import Exceedance
 from kernsens.screening.anova import hsic_anova
 from kernsens.screening.convergence import Convergence
 from kernsens.screening.decomposition import hsic_interactions, hsic_shapley
 from kernsens.screening.hsic import hsic
 from kernsens.screening.inputs.independence import DependentInputsError, RelatedRunsError
-from kernsens.screening.inputs.targets import Exceedance
 from kernsens.screening.modes import dependence_spectrum
 from kernsens.screening.results import (
     ANOVAResult,
@@ -61,6 +62,7 @@ __all__ = [
     "DependentInputsError",
     "Design",
     "Distance",
+    "Effects",
     "Emulator",
     "Exceedance",
     "FourierFeatures",
@@ -76,10 +78,13 @@ __all__ = [
     "Matern",
     "Multiscale",
     "NonlinearSubspace",
+    "Optimum",
     "RationalQuadratic",
     "RelatedRunsError",
+    "Risk",
     "ScreenResult",
     "ShapleyResult",
+    "SobolIndices",
     "Sobolev",
     "active_subspace",
     "dependence_spectrum",

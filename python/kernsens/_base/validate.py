@@ -18,6 +18,8 @@ from kernsens._base.types import Floats, Mask, Seed
 T = TypeVar("T")
 E = TypeVar("E", bound=Enum)
 
+DEVIATIONS_95 = 1.96  # on either side of a 95% interval
+
 _OUR_FRAMES = ("kernsens", "contextlib")  # the latter wraps our functions
 
 

@@ -52,7 +52,7 @@ class Emulator(Model):
     noise: Floats
     gradient_noise: Floats | None
 
-    _kind = "emulator"
+    _kind, _blind = "emulator", False
 
     def _description(self) -> str:
         gradients = " with gradients" * (self.gradient_noise is not None)

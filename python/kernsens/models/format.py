@@ -22,7 +22,7 @@ QUANTILE_SCORES = np.linspace(-4.5, 4.5, 91)  # the normal scores at which a law
 _DAMAGE = (
     ValueError,
     TypeError,
-    IndexError,
+    LookupError,
     OSError,
     EOFError,
     RuntimeError,
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     optional: bool = False  # stands for None if absent
 
 
-# The letters are explained in docs/format.md. The keys of "process" stand once for each, numbered.
+# The letters are explained in docs/format.md. Processes and populations are numbered.
 SCHEMA = {
     "format_version": Entry(int),
     "kernsens_model": Entry(str),
@@ -107,13 +107,24 @@ SCHEMA = {
     "reach.mean": Entry(float, "d"),
     "reach.units": Entry(float, "d"),
     "reach.slack": Entry(float, "dw"),
+    "scatter.means": Entry(float, "qa"),
+    "scatter.scales": Entry(float, "qa"),
+    "scatter.shape": Entry(float, "qs"),
+    "population.names": Entry(str, "i"),
+    "population.labels": Entry(str, "i"),
+    "population.knots": Entry(float, "is"),
+    "population.logarithmic": Entry(bool, "i"),
+    "population.bounded": Entry(bool, "i"),
+    "population.runs": Entry(int, "i"),
+    "population.atoms": Entry(str, "i"),
+    "population.couplings": Entry(str, "j"),
     "training.active": Entry(float, "mk"),
     "training.y": Entry(float, "mq"),
     "held_out.y": Entry(float, "hq"),
     "held_out.mean": Entry(float, "hq"),
     "held_out.deviation": Entry(float, "hq"),
 }
-_OWN_AXES = "rug"  # whose lengths differ between processes
+_OWN_AXES = "rugij"  # whose lengths differ between numbered groups
 
 
 class Entries(dict[str, Any]):
@@ -138,7 +149,7 @@ class Entries(dict[str, Any]):
 
 
 def _unnumbered(key: str) -> str:
-    return re.sub(r"^process\d+", "process", key)
+    return re.sub(r"^(process|population)\d+", r"\1", key)
 
 
 def _keys(group: str) -> list[str]:

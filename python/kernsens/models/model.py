@@ -15,10 +15,13 @@ from kernsens._base.result import Result, plain
 from kernsens._base.schedule import Scheduler, spans
 from kernsens._base.types import Data, Floats, Indices, Progress, Workers
 from kernsens._base.validate import refuse_gaps
+from kernsens.models.deciding import Deciding
 from kernsens.models.format import SCHEMA, Entries, write
 from kernsens.models.inputs.domain import STRIP_ROWS, Domain
+from kernsens.models.inputs.population import Population
 from kernsens.models.predictor import Predictor, Reduction
 from kernsens.models.reach import Reach
+from kernsens.models.scatter import Scatter
 from kernsens.models.surface import FEWEST_RUNS, Surface, UserSurface
 from kernsens.models.validation import Calibration, Errors, HeldOut, Validation
 from kernsens.models.verdict import verdict
@@ -29,7 +32,7 @@ _ERRORS = "cv_error", "cv_error_stderr", "cv_error_per_output", "cv_error_per_ou
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Model(Result):
+class Model(Result, Deciding):
     """A model of a simulator.
 
     Attributes
@@ -58,6 +61,8 @@ class Model(Result):
     _reduction: Reduction
     _surface: Lazy[Surface | UserSurface] | None
     _validation: Lazy[Validation | None]
+    _population: Lazy[Population]
+    _table: Lazy[Population] | None  # that of all the columns from which the inputs were chosen
 
     _kind: ClassVar[str]  # in a saved file
 
@@ -65,7 +70,8 @@ class Model(Result):
         """A pickle holds what a saved model does: all that is lazy is computed, and the runs go."""
         validation = self._validation.get()
         return vars(self) | {
-            "_validation": Lazy.of(validation and validation._replace(held_out=None))
+            "_validation": Lazy.of(validation and validation._replace(held_out=None)),
+            "_population": Lazy.of(self._shared_population()),
         }
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -201,11 +207,19 @@ class Model(Result):
                 )
             entries["flat"] = self._flat
             surface.add_to(entries)
+            self._shared_population().add_to(entries, "population0")
+        if self._table:
+            self._table.get().add_to(entries, "population1")
         if validation := self._validation.get():
-            for group in "errors", "calibration", "reach":
+            for group in "errors", "calibration", "reach", "scatter":
                 if values := getattr(validation, group):
                     entries.add(group, *values)
         return entries
+
+    def _shared_population(self) -> Population:
+        """An emulator's landmarks are its runs anyway, but a subspace must not give them away."""
+        population = self._population.get()
+        return population.anonymous() if self._blind else population
 
     def _add_runs(self, entries: Entries) -> bool:
         """Whether there were any."""
@@ -221,11 +235,18 @@ class Model(Result):
             entries.restored(Calibration, "calibration"),
             entries.restored(Reach, "reach"),
             entries.restored(HeldOut, "held_out"),
+            entries.restored(Scatter, "scatter"),
+        )
+        domain = Domain.read(entries)
+        own, table = (
+            entries.has(g) and Population.read(entries, g) for g in ("population0", "population1")
         )
         fitted = bool(entries["output_names"])
         return values | {
             "_flat": fitted and entries["flat"],
-            "_reduction": Reduction(Domain.read(entries)),
+            "_reduction": Reduction(domain),
+            "_population": Lazy.of(own or Population.of_domain(domain)),
+            "_table": Lazy.of(table) if table else None,
             "_surface": Lazy.of(Surface.read(entries)) if fitted else None,
             "_validation": Lazy.of(validation or None),
         }

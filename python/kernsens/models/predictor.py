@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsens._base.costs import COSTS
+from kernsens._base.schedule import spans
 from kernsens._base.types import Floats, Indices
-from kernsens.models.inputs.domain import Domain
+from kernsens.models.inputs.domain import STRIP_ROWS, STRIP_VALUES, Domain
 from kernsens.models.reach import Reach
 from kernsens.models.surface import Surface, UserSurface
 from kernsens.models.validation import Calibration
-from kernsens.runs.table import Table
+from kernsens.runs.table import Table, as_table
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,15 @@ class Predictor(NamedTuple):
 
     def mean(self, table: Table) -> Floats:
         return self.surface.mean(self.reduction(table))
+
+    def at(self, x: Floats) -> Floats:
+        """The same, for (n, d) values with level codes."""
+        strips = spans(len(x), max(STRIP_VALUES // x.shape[1], 16 * STRIP_ROWS))
+        return np.concatenate([self.mean(as_table(x[rows], check=False)) for rows in strips])
+
+    def of_output(self, output: int) -> "Predictor":
+        calibration = self.calibration and Calibration._make(a[[output]] for a in self.calibration)
+        return self._replace(surface=self.surface.of_output(output), calibration=calibration)
 
     def mean_and_variance(self, table: Table) -> Floats:
         """As the surface sees it. A user's regressor may not have one."""

@@ -1,7 +1,7 @@
 """Several outputs of numeric and categorical columns, each by a Gaussian process of its own."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -70,6 +70,28 @@ class Surface:
     def variance(self, columns: Floats) -> Floats:
         x = _expanded(columns, self.level_counts)
         return _mixed([process.variance(x) for process in self.processes], self.loadings**2)
+
+    @property
+    def noise(self) -> Floats:
+        """(q,): the variance of a run about it."""
+        return np.asarray([process.noise for process in self.processes] @ self.loadings**2)
+
+    def of_output(self, output: int) -> "Surface":
+        used = np.flatnonzero(self.loadings[:, output]).tolist() or [0]
+        processes, loadings = [self.processes[i] for i in used], self.loadings[used][:, [output]]
+        return Surface(self.level_counts, processes, loadings, self.level[[output]])
+
+    def correlations(self, a: Floats, b: Floats) -> Floats:
+        """Of the first output's errors, between two sets of points."""
+        a, b = (_expanded(columns, self.level_counts) for columns in (a, b))
+        each = zip(self.processes, self.loadings[:, 0] ** 2, strict=True)
+        parts = [
+            [weight * part for part in process.error_covariances(a, b)] for process, weight in each
+        ]
+        between, of_a, of_b = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
+        return np.asarray(
+            (between / np.maximum(np.outer(of_a**0.5, of_b**0.5), 1e-300)).clip(-1, 1)
+        )
 
     def gradients(self, columns: Floats) -> Floats:
         """(n, q, c)."""
@@ -161,7 +183,7 @@ def _choices(
         [choice.metric for _, choice in main],
         [_smoothness(process.roughness) for process, _ in main],
         logarithmic,
-        np.sqrt([process.noise for process in surface.processes] @ surface.loadings**2),
+        np.sqrt(surface.noise),
         np.array([choice.gradient_noise for _, choice in main]) if sloped else None,
     )
 
@@ -177,6 +199,9 @@ class UserSurface:
     level_counts: Indices
     regressor: Any
     steps: Floats  # for central differences in each column
+    outputs: slice = field(default_factory=lambda: slice(None))
+
+    noise = np.zeros(1)  # of which it says nothing
 
     @classmethod
     def fitted(cls, regressor: Regressor, examples: Examples) -> "UserSurface":
@@ -186,7 +211,7 @@ class UserSurface:
 
     def mean(self, columns: Floats) -> Floats:
         x = _expanded(columns, self.level_counts)
-        return np.reshape(self.regressor.predict(x), (len(x), -1))
+        return np.reshape(self.regressor.predict(x), (len(x), -1))[:, self.outputs]
 
     def variance(self, columns: Floats) -> Floats:
         x, name = _expanded(columns, self.level_counts), type(self.regressor).__name__
@@ -194,7 +219,10 @@ class UserSurface:
             deviation = np.reshape(self.regressor.predict(x, return_std=True)[1], (len(x), -1))
         except TypeError:
             raise ValueError(f"{name} gives no standard deviation") from None
-        return np.square(deviation)
+        return np.square(deviation)[:, self.outputs]
+
+    def of_output(self, output: int) -> "UserSurface":
+        return replace(self, outputs=slice(output, output + 1))
 
     def gradients(self, columns: Floats) -> Floats:
         changes = [

@@ -8,8 +8,10 @@ import numpy as np
 
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats, Indices
+from kernsens._base.validate import DEVIATIONS_95
 from kernsens.models.inputs.scaled import ScaledRuns, spreads
 from kernsens.models.reach import Reach
+from kernsens.models.scatter import Scatter
 from kernsens.runs.design.families import families
 from kernsens.runs.table import Table
 
@@ -18,7 +20,6 @@ _MOST_RUNS, _MOST_GRADIENT_VALUES = 2**14, 2**24  # a larger study is validated 
 _FOLDS = 10  # with fewer, the error of a model from so many fewer runs would be misleadingly high
 _ENOUGH_HELD_OUT = 400  # runs, after which the other folds are skipped
 _FIT_SECONDS = 0.01  # at least
-_NORMAL_95 = 1.96
 _FLOOR, _ROUNDING = 2.0, 1e-16  # times the median and the greatest squared error
 _UNSTEADY_RUNS = 50  # up to which the quantile and the mean square count alike
 
@@ -70,6 +71,7 @@ class Validation(NamedTuple):
     calibration: Calibration | None  # None in a file of format 1
     reach: Reach | None
     held_out: HeldOut | None  # which has the runs' outputs, so it is saved only on request
+    scatter: Scatter | None  # None in a file before format 3
 
 
 class Folds(NamedTuple):
@@ -126,11 +128,13 @@ def validate(
     mean, variance = np.hsplit(np.concatenate(parts), 2)
     held = runs.take(folds.rows)
     calibration = _calibration(held.outputs() - mean, variance, held.shares(), runs.outputs())
+    held_out = HeldOut(held.outputs(), mean, calibration.deviation(variance))
     return Validation(
         relative_errors(held, mean, folds.family[folds.rows]),
         calibration,
         Reach.of(runs.points()),
-        HeldOut(held.outputs(), mean, calibration.deviation(variance)),
+        held_out,
+        Scatter.of(*held_out),
     )
 
 
@@ -170,7 +174,7 @@ def _calibration(residuals: Floats, variance: Floats, shares: Floats, y: Floats)
     quantile = partial(np.quantile, axis=0, weights=weights, method="inverted_cdf")
     floor = _FLOOR * quantile(squares, 0.5) + np.maximum(_ROUNDING * squares.max(axis=0), 1e-300)
     scores, count = squares / (variance + floor), 1 / np.square(shares).sum()
-    top = quantile(scores, min(0.95 * (1 + 1 / count), 1.0)) / _NORMAL_95**2
+    top = quantile(scores, min(0.95 * (1 + 1 / count), 1.0)) / DEVIATIONS_95**2
     doubt = min(_UNSTEADY_RUNS / count, 1) / 2
     inflation = top ** (1 - doubt) * (shares @ scores) ** doubt
     return Calibration(inflation, inflation * floor, spreads(y))

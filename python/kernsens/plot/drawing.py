@@ -11,7 +11,6 @@ from kernsens._base.types import Floats, Indices
 from kernsens._base.validate import integer
 
 BLUE, ORANGE, GREY = "#2b6ca3", "#e08a1e", "#8a8f98"
-DEVIATIONS_95 = 1.96  # on either side of a 95% interval
 ROUNDING = 1e-16  # the floor of a log scale, relative to its top
 
 

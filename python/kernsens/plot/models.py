@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result, shortened
+from kernsens._base.validate import DEVIATIONS_95
 from kernsens.models.model import Model
-from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes
+from kernsens.plot.drawing import BLUE, GREY, ORANGE, label_rows, new_axes
 from kernsens.runs.table import position
 
 _MOST_BARS = 150  # more only hide one another

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result, shortened
 from kernsens._base.types import Floats
+from kernsens._base.validate import DEVIATIONS_95
 from kernsens.plot.drawing import (
     BLUE,
-    DEVIATIONS_95,
     GREY,
     ORANGE,
     ROUNDING,

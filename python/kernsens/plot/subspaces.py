@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result, shortened
 from kernsens._base.types import Floats
-from kernsens._base.validate import choice, integer
+from kernsens._base.validate import DEVIATIONS_95, choice, integer
 from kernsens.models.surface import Surface
-from kernsens.plot.drawing import BLUE, DEVIATIONS_95, GREY, ORANGE, label_rows, new_axes
+from kernsens.plot.drawing import BLUE, GREY, ORANGE, label_rows, new_axes
 from kernsens.runs.table import position
 from kernsens.subspaces.results import ActiveSubspace, Subspace, Training
 

@@ -121,7 +121,8 @@ class Replay(NamedTuple):
             return finding.selected, np.zeros(len(inputs.names)), 0.0
         x = self.inputs.table.by_row(slice(size, None))[:, explanation.chosen]
         y = self.outputs.numbers.by_row()
-        errors = (y[size:] - explanation.mean(x))[:, (sizes := spreads(y)) > 0] / sizes[sizes > 0]
-        missed = min(float(np.square(errors).mean()), 1.0)
-        totals = finding.among_all(explanation.sobol_given(missed)).values[1]
-        return finding.selected, totals, 1 - missed
+        sizes = np.where(spreads(y) > 0, spreads(y), np.inf)
+        missed = np.square((y[size:] - explanation.mean(x)) / sizes).mean(axis=0).clip(max=1)
+        totals = np.zeros(len(inputs.names))
+        totals[finding.found] = explanation.totals_given(missed)
+        return finding.selected, totals * finding.selected, float(1 - outputs.weights @ missed)

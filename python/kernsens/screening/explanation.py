@@ -1,23 +1,25 @@
 """How much each selected input matters. All of it is computed when first asked for."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from kernsens._base.blas import serial_blas
+from kernsens._base.lazy import Lazy
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens.kernels import Kernel
 from kernsens.kernels.columns import Kernels
+from kernsens.models.decisions.sobol import Decomposed, Misses, Shares
 from kernsens.models.emulator import Emulator, emulator_of, refit
 from kernsens.models.inputs.population import Population
 from kernsens.models.inputs.scaled import spreads
 from kernsens.models.inputs.study import open_study
-from kernsens.models.sobol import Decomposed, Shares
 from kernsens.models.validation import Refit
+from kernsens.runs.events import Exceedance
 from kernsens.runs.failures import FailureRule
 from kernsens.runs.table import Table
 from kernsens.screening.anova import hsic_anova
@@ -25,16 +27,14 @@ from kernsens.screening.stagewise.outputs import Outputs
 
 _KEEP_ALL = FailureRule(drop_missing=False, codes=())
 _NEAR_THRESHOLD = 50  # runs, among which the model's doubt is taken for that of the event
-_SMOOTHNESS = 2.0  # an error that is smooth counts for that many times fewer runs
-_DETAIL = 0.1  # of the variance
 _DRAWN_RUNS = 2**11
 
 
 class Options(NamedTuple):
-    """Those of the call, by column where they differ."""
+    """Those of the call."""
 
-    laws: dict[str, Any]  # None where none was given
-    kernels: dict[str, Kernel]
+    laws: list[Any]  # of each column; None where none was given
+    kernels: dict[str, Kernel]  # by column
     output_kernel: Kernels
     seed: int
     scheduler: Scheduler
@@ -42,60 +42,82 @@ class Options(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    inputs: Table  # the columns that the outputs depend on
-    chosen: Mask  # which those are, among all
-    variables: dict[str, list[int]]  # by name, their columns in `inputs`
-    dependent: list[Indices]  # sets of those columns
+    table: Table  # a copy of the runs' inputs
+    chosen: Mask  # the columns that the outputs depend on
+    variables: dict[str, list[int]]  # by name, their places among those
+    dependent: list[Indices]  # sets of those places
     related: bool  # whether the runs are
     outputs: Outputs
     options: Options
     refit: Refit = refit
 
     @cached_property
+    def inputs(self) -> Table:
+        return self.table.select(np.flatnonzero(self.chosen).tolist())
+
+    @cached_property
     @serial_blas()
     def emulator(self) -> Emulator:
-        laws, y = {j: x for j, x in enumerate(self._laws) if x is not None}, self.outputs.numbers
+        laws, _, _, seed, scheduler = self.options
+        own = [laws[j] for j in np.flatnonzero(self.chosen)]
+        given, y = {j: law for j, law in enumerate(own) if law is not None}, self.outputs.numbers
         study = open_study(
-            self.inputs, y, None, "inputs", None, laws, None, None, _KEEP_ALL, SERIAL
+            self.inputs, y, None, "inputs", None, given, None, None, _KEEP_ALL, SERIAL
         )
         runs = replace(study.runs, domain=study.runs.domain._replace(chosen=self.chosen))
-        *_, seed, scheduler = self.options
-        return emulator_of(study._replace(runs=runs), seed, scheduler, self.refit)
+        return replace(
+            emulator_of(study._replace(runs=runs), seed, scheduler, self.refit),
+            _population=Lazy(partial(Population.of, self.table, laws, self.chosen)),
+            _table=Lazy(partial(Population.of, self.table, laws)),
+        )
+
+    def for_event(self, event: Exceedance) -> "Explanation":
+        """With the same emulator."""
+        other = replace(self, outputs=self.outputs.for_event(event))
+        vars(other)["emulator"] = self.emulator
+        return other
 
     @cached_property
+    def explained_each(self) -> Floats:
+        errors = self.emulator.cv_error_per_output
+        return (
+            np.full(self.outputs.numbers.d, np.nan)
+            if errors is None
+            else np.maximum(1 - errors**2, 0)
+        )
+
+    @property
     def explained(self) -> float:
-        error = self.emulator.cv_error
-        return np.nan if error is None else max(1 - error**2, 0.0)
+        counted = self.outputs.weights > 0
+        return float(self.explained_each[counted] @ self.outputs.weights[counted])
 
     @cached_property
-    def sobol(self) -> Shares:
-        """Beside the errors of integration, there is the emulator's own.
+    def sobol_each(self) -> Shares:
+        """With an axis of outputs."""
+        misses = self.emulator._misses()
+        shares = self.shares_given(misses.unexplained, errors=True)
+        if event := self.outputs.event:
+            misses = misses.of_event(
+                (event._excess(self.outputs.numbers.by_row()) > 0).mean(axis=0)
+            )
+        return misses.widened(shares)
 
-        That correlates with each part by chance, and may itself belong to any of them.
-        """
-        missed = 1 - np.nan_to_num(self.explained, nan=1.0)
-        values, stderrs = self.sobol_given(missed, errors=True)
-        runs, doubt = float(self.inputs.n), missed
-        unseen = max(missed - self._noise, missed / np.sqrt(runs))
-        if event := self.outputs.event:  # whose edge moves by the error itself, not by its square
-            share = float(np.mean(event._excess(self.outputs.numbers.by_row()) > 0))
-            runs, doubt, unseen = max(runs * min(share, 1 - share), 1), missed**0.5, unseen**0.5 / 2
-        by_chance = 4 * _SMOOTHNESS * doubt * values.clip(doubt / runs) / runs
-        hidden = unseen * np.array([values[0], np.sqrt(values[1])]) / 2
-        return Shares(values, np.sqrt(stderrs**2 + by_chance + hidden**2))
+    @property
+    def sobol(self) -> Shares:
+        return Shares(*(self.outputs.weights @ array for array in self.sobol_each))
+
+    def totals_given(self, missed: Floats) -> Floats:
+        """Of each variable, given the share of each output's variance that the emulator misses."""
+        unexplained = Misses(missed, np.square(self.emulator.noise / self._sizes), 1).unexplained
+        return np.asarray(self.outputs.weights @ self.shares_given(unexplained).values[1])
 
     @serial_blas()
-    def sobol_given(self, missed: float, errors: bool = False) -> Shares:
-        """`missed` is the share of the variance that the emulator doesn't predict."""
-        event, members = self.outputs.event, list(self.variables.values())
-        # A small error is detail of the same inputs' effects, and a large one may be anything.
-        unexplained = max(missed * min(missed / _DETAIL, 1), min(missed, self._noise))
-        unexplained *= np.isfinite(self._sizes).sum()
-        function = self._chances if event else lambda x: self.mean(x) / self._sizes
-        rng = np.random.default_rng(self.options.seed)
-        return Decomposed(function, members, unexplained, bool(event)).shares(
-            self._population, rng, errors
-        )
+    def shares_given(self, unexplained: Floats, errors: bool = False) -> Shares:
+        members, rng = list(self.variables.values()), np.random.default_rng(self.options.seed)
+        decomposed = Decomposed(lambda x: self.mean(x) / self._sizes, members, unexplained)
+        if self.outputs.event:
+            decomposed = Decomposed(self._chances, members, None)
+        return decomposed.shares(self.emulator._population.get(), rng, errors)
 
     def anova(self, names: list[str]) -> Shares:
         """HSIC-ANOVA among some variables. Related runs are replaced by draws from the emulator."""
@@ -104,15 +126,16 @@ class Explanation:
             return Shares(*np.full((2, 2, len(names)), np.nan))
         X, y = self._drawn() if self.related else (self.inputs, self.outputs.asked)
         X, places = X.select([j for own in members for j in own]), iter(range(X.d))
+        groups = {
+            name: [next(places) for _ in own] for name, own in zip(names, members, strict=True)
+        }
         result = hsic_anova(
             X,
             y,
             kernel=[self.options.kernels[name] for name in X.names],
             output_kernel=self.options.output_kernel,
             test=None,
-            groups={
-                name: [next(places) for _ in own] for name, own in zip(names, members, strict=True)
-            },
+            groups=groups,
             check_independence=False,
             check_design=False,
             failure_codes=[],
@@ -124,16 +147,17 @@ class Explanation:
             stderrs = np.hypot(stderrs, self.sobol.stderrs[:, np.isin(list(self.variables), names)])
         return Shares(np.array([result.first_order, result.total_order]), stderrs)
 
-    def _drawn(self) -> tuple[Table, Data]:
-        rng, population = np.random.default_rng(self.options.seed), self._population
-        x = population.values(population.draw(rng.random((_DRAWN_RUNS, population.d))))
-        y = self.mean(x) + self.emulator.noise * rng.standard_normal((len(x), len(self._sizes)))
-        if (event := self.outputs.event) and 0 < np.mean(event._excess(y) > 0) < 1:
-            y = event(y)
-        return replace(self.inputs, columns=x.T), y
-
     def mean(self, x: Floats) -> Floats:
-        return self.emulator._predictor().surface.mean(x)
+        return self.emulator._predictor().at(x)
+
+    def _drawn(self) -> tuple[Table, Data]:
+        rng, population = np.random.default_rng(self.options.seed), self.emulator._population.get()
+        x = population.sample(rng.random((_DRAWN_RUNS, population.d)))
+        y = self.mean(x) + self.emulator.noise * rng.standard_normal((len(x), len(self._sizes)))
+        outputs = replace(self.outputs.numbers, columns=y.T)
+        if (event := self.outputs.event) and 0 < np.mean(event._excess(y) > 0) < 1:
+            return replace(self.inputs, columns=x.T), event(y)
+        return replace(self.inputs, columns=x.T), outputs
 
     def _chances(self, x: Floats) -> Floats:
         assert self.outputs.event
@@ -151,20 +175,7 @@ class Explanation:
         return np.where((excess > 0).mean(axis=0) > 0.5, -1, 1) * (np.sqrt(variance) + 1e-300)
 
     @cached_property
-    def _population(self) -> Population:
-        return Population.of(self.inputs, self._laws, self.dependent, self.related)
-
-    @cached_property
     def _sizes(self) -> Floats:
-        """Of the outputs, which count equally; infinite for one that is constant."""
+        """Of the outputs; infinite for one that is constant."""
         sizes = spreads(self.outputs.numbers.by_row())
         return np.where(sizes > 0, sizes, np.inf)
-
-    @property
-    def _noise(self) -> float:
-        """As a share of the variance."""
-        return float(np.mean(np.square(self.emulator.noise / self._sizes)))
-
-    @property
-    def _laws(self) -> list[Any]:
-        return [self.options.laws[name] for name in self.inputs.names]

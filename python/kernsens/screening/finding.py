@@ -8,12 +8,13 @@ import numpy as np
 
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Floats, Indices, Mask
+from kernsens.models.decisions.sobol import Shares
 from kernsens.models.emulator import refit
 from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows
 from kernsens.models.predictor import Predictor
-from kernsens.models.sobol import Shares
 from kernsens.runs.design.dependence import linked_sets
 from kernsens.runs.design.survey import Survey
+from kernsens.runs.events import Exceedance
 from kernsens.runs.table import Table
 from kernsens.screening.explanation import Explanation, Options
 from kernsens.screening.inference.selection import benjamini_hochberg
@@ -21,7 +22,7 @@ from kernsens.screening.stagewise.outputs import Outputs, sift
 from kernsens.screening.stagewise.search import LEVEL
 from kernsens.screening.stagewise.sieve import MOST_DENSE, Sieve, Sifted
 
-_SHARED_RUNS, _SHARED_VALUES = 2**16, 2**23  # at most, from which shares are computed
+_SHARED_RUNS, _SHARED_VALUES = (2**11, 2**16), 2**23  # from which shares are computed
 _SURE = 1e-7  # a p-value that no fold would overturn
 _LEAST_IN_EVENT = 0.002  # the total share of an input that moves the event, and not only y
 
@@ -33,6 +34,13 @@ class Inputs(NamedTuple):
 
     def take(self, rows: slice | Indices) -> "Inputs":
         return self._replace(table=self.table.take(rows))
+
+    @property
+    def kept_rows(self) -> Indices:
+        """Those that a result copies, in case the user's arrays change."""
+        return sampled_rows(
+            self.table.n, int(np.clip(_SHARED_VALUES // self.table.d, *_SHARED_RUNS))
+        )
 
     def sieve(self, scheduler: Scheduler = SERIAL) -> Sieve:
         return Sieve.of(Survey.of(self.table), self.members, scheduler)
@@ -54,20 +62,37 @@ class Finding:
     def of(
         cls, inputs: Inputs, sieve: Sieve, outputs: Outputs, sifted: Sifted, options: Options
     ) -> "Finding":
+        """`inputs` and `outputs` are the copies that it may keep."""
         pvalues = sifted.pvalues
         found = benjamini_hochberg(pvalues, LEVEL)
         explanation = explain(inputs, sieve, outputs, found, options) if found.any() else None
         if explanation and inputs.table.n <= MOST_DENSE and pvalues[found].max() > _SURE:
-            again = partial(_selected_again, inputs.take(np.arange(inputs.table.n)), pvalues)
-            explanation = replace(
-                explanation, refit=partial(again, explanation.outputs, explanation.chosen)
+            again = partial(
+                _selected_again, inputs, pvalues, explanation.outputs, explanation.chosen
             )
-        if explanation and outputs.event:
-            shares = explanation.sobol_given(0.0).values.max(axis=0)
-            idle = np.flatnonzero(found)[(shares < _LEAST_IN_EVENT) & shares.any()]
-            pvalues = np.where(np.isin(np.arange(len(found)), idle), 1.0, pvalues)
-        return cls(
-            inputs.names, pvalues, sifted.alike, _scatter(sieve.survey, outputs), explanation
+            explanation = replace(explanation, refit=again)
+        finding = cls(
+            inputs.names,
+            pvalues,
+            sifted.alike,
+            _scatter(inputs, outputs) if sieve.survey.repeats else 0.0,
+            explanation,
+        )
+        return finding._moving_the_event() if outputs.event else finding
+
+    def for_event(self, event: Exceedance) -> "Finding":
+        """From the finding for y itself."""
+        explanation = self.explanation and self.explanation.for_event(event)
+        return replace(self, explanation=explanation)._moving_the_event()
+
+    def _moving_the_event(self) -> "Finding":
+        """Without the inputs that move y only far from the threshold."""
+        if not self.explanation:
+            return self
+        shares = self.explanation.shares_given(np.zeros(1)).values.max(axis=(0, 1))
+        idle = np.flatnonzero(self.found)[(shares < _LEAST_IN_EVENT) & shares.any()]
+        return replace(
+            self, pvalues=np.where(np.isin(range(len(self.names)), idle), 1, self.pvalues)
         )
 
     @property
@@ -107,24 +132,22 @@ class Finding:
 def explain(
     inputs: Inputs, sieve: Sieve, outputs: Outputs, found: Mask, options: Options
 ) -> Explanation:
-    """With copies of the runs, in case the user's arrays change."""
     chosen = inputs.columns_of(found)
-    place, columns = chosen.cumsum() - 1, np.flatnonzero(chosen).tolist()
-    rows = sampled_rows(inputs.table.n, min(_SHARED_RUNS, _SHARED_VALUES // len(columns)))
+    place = chosen.cumsum() - 1
     among = [pair for pair in sieve.dependences if chosen[pair.first] and chosen[pair.second]]
     return Explanation(
-        inputs.table.select(columns).take(rows),
+        inputs.table,
         chosen,
         {inputs.names[v]: place[list(inputs.members[v])].tolist() for v in np.flatnonzero(found)},
         [place[own] for own in linked_sets(among, len(chosen))],
         sieve.survey.relation is not None,
-        outputs.take(rows),
+        outputs,
         options,
     )
 
 
-def _scatter(survey: Survey, outputs: Outputs) -> float:
-    if not (repeats := survey.repeats):
+def _scatter(inputs: Inputs, outputs: Outputs) -> float:
+    if not (repeats := Survey.of(inputs.table).repeats):
         return 0.0
     y = outputs.searched()[0]
     y = y / np.abs(y).max(axis=1, keepdims=True)

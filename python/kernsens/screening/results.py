@@ -11,8 +11,8 @@ from kernsens._base.result import Block, Columns, Result, as_html, as_text, shor
 from kernsens._base.types import Floats, Indices, Mask
 from kernsens._base.validate import counted, listing, positive
 from kernsens.kernels import Kernel
+from kernsens.runs.events import Exceedance
 from kernsens.screening.inference.selection import benjamini_hochberg, holm
-from kernsens.screening.inputs.targets import Exceedance
 
 _SHORT_TABLE, _MOST_PRINTED_INPUTS, _MOST_PRINTED_OUTPUTS = 12, 60, 4
 _PRINTED_MODES = 8

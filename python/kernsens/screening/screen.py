@@ -79,7 +79,7 @@ def screen(
     table = study.parts[0].inputs
     variables = input_variables(table, kernel, "rank", groups, anova=True)
     options = Options(
-        dict(zip(table.names, _laws(table, marginals), strict=True)),
+        _laws(table, marginals),
         dict(zip(table.names, variables.kernels, strict=True)),
         output_kernel,
         seed_from(rng),
@@ -92,15 +92,16 @@ def screen(
         inputs = Inputs(part.inputs, variables.members, variables.names)
         sieve, outputs = inputs.sieve(scheduler), _outputs(part, target, per_output)
         sifted, replays = sift(sieve, outputs, scheduler), Replay.of(inputs, outputs, sieve.survey)
+        kept = inputs.take(rows := inputs.kept_rows)
         for k, output in enumerate(outputs):
             own = options._replace(output_kernel=_own_kernels(part, k, per_output, output_kernel))
-            finding = Finding.of(inputs, sieve, output, sifted[k], own)
+            finding = Finding.of(kept, sieve, output.take(rows), sifted[k], own)
             screened[part.places[k] * per_output] = Screened(finding, replays[k], part.inputs.n)
 
     findings = [each.finding for each in screened if each]
     together, found = findings[0].explanation, np.any([f.found for f in findings], axis=0)
     if per_output and found.any():
-        together = explain(inputs, sieve, _outputs(part, target, False)[0], found, options)
+        together = explain(kept, sieve, _outputs(part, target, False)[0].take(rows), found, options)
     unknown = np.full(variables.count, np.nan)
     pvalues = np.array([each.finding.pvalues if each else unknown for each in screened])
     failed = study.record["left_out"][part.places[0]] if per_output else study.record["left_out"]

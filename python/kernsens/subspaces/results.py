@@ -61,6 +61,8 @@ class Subspace(Model):
     _extent: Floats | None  # (2, dim): the least and greatest active values of the runs
     _training: Training | None
 
+    _blind = True
+
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_training": None}
 

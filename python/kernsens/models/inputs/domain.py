@@ -120,8 +120,8 @@ class Domain(NamedTuple):
 
     def match(self, X: Data) -> Table:
         """New points, with their columns found by name if both sides have names."""
-        if (labelled := labelled_columns(X)) is not None:
-            columns = dict(labelled)
+        if (pairs := labelled_columns(X)) is not None:
+            columns = dict(pairs)
             missing = [name for name in self.names if name not in columns]
             if missing and self.named:
                 hint = suggestion(missing[0], set(columns) - set(self.names))
@@ -145,13 +145,7 @@ class Domain(NamedTuple):
         return replace(table, columns=[self._recoded(table, j) for j in range(self.d)])
 
     def labelled(self, x: Floats) -> NDArray[Any]:
-        """Points with labels in place of level codes."""
-        if not any(self.levels):
-            return x
-        points = x.astype(object)
-        for j in np.flatnonzero(self.categorical):
-            points[:, j] = np.array(self.levels[j], object)[x[:, j].astype(np.intp)]
-        return points
+        return labelled(x, self.levels)
 
     def _is_one_row(self, X: Sequence[Any] | NDArray[Any]) -> bool:
         widths = self.d, self.d if self.chosen is None else len(self.chosen)
@@ -187,6 +181,21 @@ class Domain(NamedTuple):
         for j in np.flatnonzero(self.logarithmic & (x <= 0).any(axis=0)):
             raise ValueError(f"input {self.names[j]!r} has a log law, but takes {x[:, j].min():g}")
         return np.log(x, out=x.copy(), where=self.logarithmic)
+
+
+def labelled(x: Floats, levels: list[list[Any]]) -> NDArray[Any]:
+    """Points with labels in place of level codes."""
+    if not any(levels):
+        return x
+    points = x.astype(object)
+    for j, labels in enumerate(levels):
+        if labels:
+            points[:, j] = np.array(labels, object)[x[:, j].astype(np.intp)]
+    return points
+
+
+def labels_of(table: Table) -> list[list[Any]]:
+    return [list(map(_storable, labels or ())) for labels in table.levels]
 
 
 def as_bounds(bounds: Bounds, names: Sequence[str], named: bool) -> tuple[Floats, Floats] | None:
@@ -245,9 +254,7 @@ def domain_of(
     """Parameters that a law doesn't carry come from the bounds, or else from the sample."""
     d, named = len(names), table is not None and table.named
     seen = np.array([[-1.0], [1.0]]).repeat(d, 1) if table is None else _ranges(table, scheduler)
-    levels = [
-        list(map(_storable, labels or ())) for labels in (table.levels if table else [()] * d)
-    ]
+    levels = labels_of(table) if table else [[] for _ in names]
     laws = law_of_each("uniform" if marginals is None else marginals, names, named, "uniform")
     laws = ["uniform" if labels else law for law, labels in zip(laws, levels, strict=True)]
     placements = [

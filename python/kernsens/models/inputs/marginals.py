@@ -9,6 +9,7 @@ import scipy
 
 from kernsens._base.types import Floats
 from kernsens.models.format import QUANTILE_SCORES
+from kernsens.models.inputs.domain import Domain
 from kernsens.models.inputs.placement import LAWS, Placement, placement, quantile_levels
 from kernsens.runs.table import Table
 
@@ -27,6 +28,22 @@ class Marginal(NamedTuple):
     logarithmic: bool
     bounded: bool  # whether it is linear in the probability, or in its normal score
     runs: int  # from which it was estimated; 0 if it is known
+
+    @classmethod
+    def of_domain(cls, domain: Domain, j: int) -> "Marginal":
+        """A domain doesn't know how common each level of a category is."""
+        if count := len(domain.levels[j]):
+            return as_seen(np.arange(count, dtype=float))._replace(runs=0)
+        scaled = 2 * quantile_levels() - 1 if domain.bounded[j] else QUANTILE_SCORES
+        scaled = scaled if np.isnan(domain.quantiles[j, 0]) else domain.quantiles[j]
+        knots = domain.centre[j] + domain.scale[j] * scaled
+        return cls(knots, np.empty(0), bool(domain.logarithmic[j]), bool(domain.bounded[j]), 0)
+
+    def summarised(self) -> "Marginal":
+        """By its quantiles, if it lists many of the runs' own values."""
+        if len(self.shares) < _FEWEST_VALUES:
+            return self
+        return Marginal(self.quantile(quantile_levels()), np.empty(0), False, True, self.runs)
 
     def quantile(self, u: Floats) -> Floats:
         if len(self.shares):
@@ -75,6 +92,8 @@ def as_seen(values: Floats) -> Marginal:
 
 
 def _marginal(values: Floats, law: Any, name: str, labels: bool, related: bool) -> Marginal:
+    if isinstance(law, Marginal):
+        return law
     if not labels and hasattr(law, "cdf") and (given := _given(law, name)):
         return given
     distinct, counts = np.unique(values, return_counts=True)
@@ -84,7 +103,7 @@ def _marginal(values: Floats, law: Any, name: str, labels: bool, related: bool) 
     if not labels and isinstance(law, str) and law in LAWS and len(distinct) > 1:
         return _fitted(values, LAWS[law])
     if labels or few or counts.max() > max(_MOST_TIED * len(values), 2):
-        return as_seen(values)
+        return as_seen(values) if labels else as_seen(values).summarised()
     return _likeliest(values) if law is None else _empirical(values)
 
 
@@ -114,7 +133,9 @@ def _likeliest(values: Floats) -> Marginal:
     u = law.level(values)
     # Neyman's test sees a smooth departure, and Kolmogorov's a sharp one.
     moments = np.polynomial.legendre.legvander(2 * u - 1, _MOMENTS).mean(axis=0)[1:]
-    smooth = scipy.special.chdtrc(_MOMENTS, n * np.square(moments) @ np.arange(3, 2 * _MOMENTS + 2, 2))
+    smooth = scipy.special.chdtrc(
+        _MOMENTS, n * np.square(moments) @ np.arange(3, 2 * _MOMENTS + 2, 2)
+    )
     step = np.unique(values, return_counts=True)[1].max() / n  # which rounding leaves
     sharp = scipy.special.kolmogorov((np.abs(u - (np.arange(n) + 0.5) / n).max() - step) * n**0.5)
     return law if min(smooth, sharp) > _MISFIT else _empirical(values)

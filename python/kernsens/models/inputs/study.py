@@ -8,16 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kernsens._base.lazy import Lazy
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens._base.validate import array_gaps, choice, floats, refuse_gaps, same_runs
-from kernsens.models.inputs.domain import Bounds, domain_of
-from kernsens.models.inputs.scaled import ScaledRuns, spreads
+from kernsens.models.inputs.domain import Bounds, Domain, domain_of
+from kernsens.models.inputs.marginals import Marginal
+from kernsens.models.inputs.population import Population
+from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows, spreads
 from kernsens.runs.failures import DROP_ADVICE, FailureRule, any_of
 from kernsens.runs.frames import columns_by_name, in_column_order, require_same_order
-from kernsens.runs.laws import Marginals
+from kernsens.runs.laws import Marginals, law_of_each
 from kernsens.runs.rounding import without_rounding_noise
 from kernsens.runs.table import Table, as_table, require_repeated_labels
+
+_POPULATION_VALUES, _POPULATION_RUNS = 2**19, 2**10  # that are kept for the inputs' law; at least
 
 
 class Study(NamedTuple):
@@ -26,11 +31,18 @@ class Study(NamedTuple):
     runs: ScaledRuns
     outputs: Table | None  # for their names and shape
     left_out: Indices
+    laws: list[Any]  # of the inputs, as `Population` takes them
 
     def fields(self) -> dict[str, Any]:
         """Those of a model that describe its runs."""
-        outputs = self.outputs
+        outputs, runs = self.outputs, self.runs
+        population = Lazy(partial(Population.of_domain, runs.domain))
+        if runs.table and outputs:
+            rows = sampled_rows(runs.n, max(_POPULATION_VALUES // runs.domain.d, _POPULATION_RUNS))
+            population = Lazy(partial(Population.of, runs.table.take(rows), self.laws))
         return {
+            "_population": population,
+            "_table": None,
             "names": list(self.runs.domain.names),
             "output_names": outputs and list(outputs.names),
             "n": self.runs.n,
@@ -91,7 +103,16 @@ def open_study(
         runs = runs.with_scaled_gradients(slopes)
     if root is None and q > 1:
         runs = replace(runs, metric_root=_equal_outputs(runs))
-    return Study(runs, outputs, np.flatnonzero(lost))
+    return Study(runs, outputs, np.flatnonzero(lost), _laws(domain, marginals, bounds is not None))
+
+
+def _laws(domain: Domain, marginals: Marginals, has_bounds: bool) -> list[Any]:
+    """Bounds settle a uniform or a log-uniform law. With neither, it is left to the runs."""
+    laws = law_of_each(marginals, domain.names, domain.named, None)
+    for j, law in enumerate(laws if has_bounds else ()):
+        if not domain.levels[j] and (law is None or law in ("uniform", "log-uniform")):
+            laws[j] = Marginal.of_domain(domain, j)
+    return laws
 
 
 def _equal_outputs(runs: ScaledRuns) -> Floats:

@@ -14,6 +14,7 @@ from kernsens._base.types import Floats, Indices
 from kernsens.models.process.covariance import axes_of, by_part, radials
 
 _STRIP_ENTRIES, _STRIP_POINTS = 2**16, 256  # to stay in cache, but with few calls
+_LEAST_VARIANCE = 1e-14  # of the signal, which is rounding
 
 
 def warped(x: Floats, floors: Floats) -> Floats:
@@ -64,6 +65,21 @@ class GaussianProcess(NamedTuple):
             for _, (values,) in self._strips(self._points(x), slice(1))
         ]
         return np.asarray(self.signal * np.maximum(1 - np.concatenate(known), 0) + self.noise)
+
+    def error_covariances(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of the mean's error: between two sets of points, and the variances at each."""
+        u, v, kernel = self._points(a), self._points(b), radials(self.roughness)[:1]
+
+        def between(rows: Floats, columns: Floats) -> Floats:
+            return reduce(iadd, by_part(kernel, rows, columns, self.parts))[0]
+
+        of_u, of_v = (between(points, self.landmarks) @ self.explainer for points in (u, v))
+        left = (np.maximum(1 - np.vecdot(own, own), _LEAST_VARIANCE) for own in (of_u, of_v))
+        return (
+            self.signal * (between(u, v) - of_u @ of_v.T),
+            self.signal * next(left),
+            self.signal * next(left),
+        )
 
     def gradients(self, x: Floats) -> Floats:
         """(n, p), of the mean."""

@@ -1,5 +1,6 @@
 """What is to be explained, and which columns of numbers it learns that from."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +9,9 @@ from kernsens._base.eigen import eigenpairs_of_rows
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats, Indices
 from kernsens.models.inputs.scaled import spreads
-from kernsens.runs.table import Table, indicators
-from kernsens.screening.inputs.targets import Exceedance, Weighting
+from kernsens.runs.events import Exceedance
+from kernsens.runs.table import Table, as_table, indicators
+from kernsens.screening.inputs.targets import Weighting
 from kernsens.screening.stagewise.sieve import MOST_DENSE, Sieve, Sifted
 
 _SEARCH_SECONDS = 0.02
@@ -23,22 +25,43 @@ class Outputs(NamedTuple):
     numbers: Table  # y, or an indicator of each of its labels
     asked: Table  # y, or the target's values
     event: Exceedance | None  # if the target is that, and the numbers are those it compares
+    units: Floats | None = None  # of the numbers, if those of a curve don't count equally
 
     @classmethod
-    def of(cls, observed: Table, asked: Table, target: Weighting | None) -> "Outputs":
+    def of(
+        cls, observed: Table, asked: Table, target: Weighting | None, units: Floats | None = None
+    ) -> "Outputs":
         event = target if isinstance(target, Exceedance) else target and _threshold(observed, asked)
-        return cls(_as_numbers(observed if event else asked), asked, event or None)
+        return cls(_as_numbers(observed if event else asked), asked, event or None, units)
 
     def take(self, rows: slice | Indices) -> "Outputs":
-        return Outputs(self.numbers.take(rows), self.asked.take(rows), self.event)
+        return self._replace(numbers=self.numbers.take(rows), asked=self.asked.take(rows))
+
+    def for_event(self, event: Exceedance) -> "Outputs":
+        asked = as_table(event(self.numbers.by_row()), "y")
+        return Outputs(self.numbers, replace(asked, names=self.numbers.names), event)
+
+    @property
+    def weights(self) -> Floats:
+        """Of each of the numbers in what they have together; they sum to 1."""
+        y = self.numbers.by_row()
+        if self.event:
+            inside = (self.event._excess(y) > 0).mean(axis=0)
+            sizes = inside * (1 - inside) + 1e-300
+        else:
+            sizes = (
+                1.0 * (spreads(y) > 0) if self.units is None else np.square(spreads(y) / self.units)
+            )
+        return np.asarray(sizes / (sizes.sum() or 1))
 
     def searched(self) -> tuple[Floats, Floats]:
         """The (count, n) columns to search, and the share of the significance level for each."""
         y = self.numbers.by_row()
-        y = y[:, (sizes := spreads(y)) > 0]
-        if y.shape[1] <= _MOST_APART:
+        sizes = spreads(y)
+        y, units = y[:, sizes > 0], (sizes if self.units is None else self.units)[sizes > 0]
+        if y.shape[1] <= (_MOST_APART if self.units is None else 1):
             return y.T, np.ones(y.shape[1]) / max(y.shape[1], 1)
-        y = (y - y.mean(axis=0)) / sizes[sizes > 0]
+        y = (y - y.mean(axis=0)) / units
         values, vectors = eigenpairs_of_rows(y)
         count = min(int((values > _LEAST_COMPONENT * values.sum()).sum()), _MOST_COMPONENTS)
         return (y @ vectors[:, :count]).T, (values[:count] / values[:count].sum() + 1 / count) / 2
