@@ -10,6 +10,7 @@ from kernsens.kernel_analysis.gram import gram
 from kernsens.kernel_analysis.spectrum import KernelSpectrum, kernel_spectrum
 from kernsens.kernels import (
     Categorical,
+    Curve,
     Distance,
     Gaussian,
     InverseMultiquadric,
@@ -58,6 +59,7 @@ __all__ = [
     "ActiveSubspace",
     "Categorical",
     "Convergence",
+    "Curve",
     "DependenceSpectrum",
     "DependentInputsError",
     "Design",

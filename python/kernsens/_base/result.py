@@ -130,8 +130,11 @@ def text_table(columns: Columns, most_rows: int | None = None, digits: int = 4) 
 def html_table(
     caption: str, columns: Columns, most_rows: int | None = None, digits: int = 4
 ) -> str:
+    kinds = [' class="text"' * isinstance(column[0], str) for column in columns.values()]
+
     def line(tag: str, cells: list[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        each = zip(kinds, map(html.escape, cells), strict=False)
+        return "<tr>" + "".join(f"<{tag}{kind}>{cell}</{tag}>" for kind, cell in each) + "</tr>"
 
     (header, *rows), note = _cells(columns, most_rows, digits)
     body = "\n".join(line("td", row) for row in [*rows, *([text] for text in note)])

@@ -1,11 +1,16 @@
-"""What `emulate` and `reduce` share: from files to a fitted model, and its saving."""
+"""What the commands that fit a model share: from files to a fitted model, and its saving."""
 
 from argparse import Namespace
 from collections.abc import Callable
 
+import numpy as np
+import pandas as pd
+
+from kernsens._base.result import Columns
 from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import without_unit
 from kernsens.cli.report.delivery import check_destinations
+from kernsens.cli.report.findings import Findings, Section
 from kernsens.cli.study.names import letters, many
 from kernsens.cli.study.roles import Study
 from kernsens.loading import AnyModel
@@ -15,11 +20,10 @@ from kernsens.subspaces.projection import continuous_inputs
 
 def fitted(
     function: Callable[..., AnyModel], options: Namespace, always_y: bool
-) -> tuple[AnyModel, list[str]]:
-    """The model, and the notes that were given on the way."""
+) -> tuple[AnyModel, pd.DataFrame, list[str]]:
+    """The model, the runs that it used, and the notes that were given on the way."""
     check_destinations(options, [*options.files, options.bounds])
-    if options.save_runs and not options.save:
-        raise ValueError("--save-runs needs --save")
+    check_saving(options)
     study = Study(options, labelled_outputs=False)
     derivatives = study.names.find(options.gradients, "--gradients")
     weights = study.names.find([options.weights] if options.weights else [], "--weights")[:1]
@@ -37,14 +41,37 @@ def fitted(
         model = function(X, y, gradients, rng=options.seed, **settings | rule)
     study.note_left_out(model.left_out)
     if options.save:
-        model.save(options.save, runs=options.save_runs)
-        study.note(f"{options.save} {_revealed(model, options.save_runs)}")
-    return model, study.notes
+        save(model, study)
+    return model, frame.iloc[np.delete(np.arange(len(frame)), model.left_out)], study.notes
+
+
+def findings(
+    model: AnyModel, table: Columns, conclusions: list[str], runs: pd.DataFrame | None
+) -> Findings:
+    def story() -> list[Section]:
+        from kernsens.cli.report import model_story  # Matplotlib is slow to import
+
+        return model_story.story(model, [*model._verdict(), *conclusions], runs)
+
+    return Findings(
+        model._description(), table, conclusions, model.to_dict, story, model._verdict()
+    )
+
+
+def check_saving(options: Namespace) -> None:
+    if options.save_runs and not options.save:
+        raise ValueError("--save-runs needs --save")
+
+
+def save(model: AnyModel, study: Study) -> None:
+    options = study.options
+    model.save(options.save, runs=options.save_runs)
+    study.note(f"{options.save} {_revealed(model, options.save_runs)}")
 
 
 def _revealed(model: AnyModel, with_runs: bool) -> str:
     """For whoever passes a saved model on."""
-    text = "reveals the inputs' names and ranges"
+    text = "reveals the inputs' names and laws"
     if not model.output_names:
         return text
     if isinstance(model, Emulator):

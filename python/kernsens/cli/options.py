@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import kernsens as ks
 from kernsens._base.result import printable
@@ -30,7 +30,8 @@ _EXAMPLES = {
     "demo": "  kernsens demo",
     "screen": """\
   kernsens screen runs.csv -y Tmax
-  kernsens screen runs.csv -y Tmax -x 'p_*' --above 900 --report screening.html
+  kernsens screen runs.csv -y Tmax -x 'p_*' --above 95% --report study.html --save model.npz
+  kernsens screen runs.csv -y 'T_*' --curve
   kernsens screen inputs.parquet outputs.parquet --method hsic --per-output -o indices.csv""",
     "emulate": """\
   kernsens emulate runs.csv -y Tmax --save model.npz
@@ -39,7 +40,30 @@ _EXAMPLES = {
   kernsens reduce runs.csv -y lift --gradients 'dlift*' --bootstrap 200
   kernsens reduce runs.csv -y lift --nonlinear --save model.npz""",
     "predict": "  kernsens predict model.npz new.csv -o predictions.csv",
+    "suggest": """\
+  kernsens suggest model.npz -n 20 -o next.csv
+  kernsens suggest model.npz -n 20 --above 900""",
 }
+
+
+class Threshold(NamedTuple):
+    value: float
+    is_percent: bool  # whether it names a quantile of the runs' outputs
+
+    @classmethod
+    def parse(cls, text: str) -> "Threshold":
+        try:
+            threshold = cls(float(text.removesuffix("%")), text.endswith("%"))
+        except ValueError:
+            raise argparse.ArgumentTypeError(
+                f"expected a value such as 900 or 95%; got {text!r}"
+            ) from None
+        if threshold.is_percent and not 0 < threshold.value < 100:
+            raise argparse.ArgumentTypeError(f"a quantile lies between 0% and 100%; got {text}")
+        return threshold
+
+    def __str__(self) -> str:
+        return f"{self.value:g}" + "%" * self.is_percent
 
 
 class _Parser(argparse.ArgumentParser):
@@ -81,6 +105,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     _emulate(command("emulate", "fit a model of the simulator, and measure its error"))
     _reduce(command("reduce", "find the combinations of inputs that explain an output"))
     _predict(command("predict", "evaluate a saved model at new points"))
+    _suggest(command("suggest", "write the next runs to make, as CSV"))
     options = parser.parse_args(arguments)
     if options.command in ("screen", "emulate", "reduce"):
         # A list may have swallowed the file.
@@ -100,10 +125,20 @@ def _screen(parser: argparse.ArgumentParser) -> None:
         choices=["screen", "anova", "hsic"],
         help="screen (default) takes any design and the fewest runs; or one of the HSIC tests",
     )
-    add("--above", type=float, metavar="VALUE", help="explain whether the output exceeds this")
-    add("--below", type=float, metavar="VALUE", help="or whether it falls short of this")
+    event: dict[str, Any] = {"type": Threshold.parse, "metavar": "VALUE"}
+    add(
+        "--above",
+        **event,
+        help="explain whether the output exceeds this, or a quantile such as 95%%",
+    )
+    add("--below", **event, help="or whether it falls short of this")
     add("--shape", choices=["step", "exponential", "logistic"], default="step", help="of the event")
     add("--per-output", action="store_true", help="analyse several outputs one by one, not jointly")
+    add(
+        "--curve",
+        action="store_true",
+        help="the outputs are a curve, named like T_0.5 by their times",
+    )
     add("--group", action="append", default=[], metavar="NAME=COLUMNS", help="treat as one input")
     add("--fdr", type=float, metavar="LEVEL", help="the false discovery rate (default: 0.05)")
     add("--fwer", type=float, metavar="LEVEL", help="or the chance of any false discovery")
@@ -122,6 +157,7 @@ def _screen(parser: argparse.ArgumentParser) -> None:
     add("--permutations", type=int, metavar="N", help="default: 999")
     add("--block-size", type=int, metavar="N", help="runs per block (default: all, up to 20,000)")
     add("--assume-independent", action="store_true", help="whatever the inputs and runs look like")
+    _saving(parser)
     _results(parser)
 
 
@@ -141,7 +177,12 @@ def _model(parser: argparse.ArgumentParser) -> None:
         help="with respect to the inputs (default), or to those scaled to [-1, 1] by --bounds",
     )
     add("--weights", metavar="COLUMN", help="a weight for each run")
-    add("--save", type=Path, metavar="FILE.npz", help="the model, for kernsens predict")
+    _saving(parser)
+
+
+def _saving(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("saving").add_argument
+    add("--save", type=Path, metavar="FILE.npz", help="the model, for kernsens predict and suggest")
     add("--save-runs", action="store_true", help="with the outputs of all runs, for its plots")
 
 
@@ -164,13 +205,23 @@ def _reduce(parser: argparse.ArgumentParser) -> None:
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", type=Path, help="as written by --save of kernsens emulate or reduce"
-    )
+    parser.add_argument("model", type=Path, help="as written by --save")
     parser.add_argument("file", type=Path, help="new points, with the model's inputs as columns")
     parser.add_argument("--drop-missing", action="store_true", help="leave out incomplete points")
     _reading(parser)
     _results(parser)
+
+
+def _suggest(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="as written by --save")
+    parser.add_argument("-n", type=int, default=10, help="how many runs (default: 10)")
+    parser.add_argument("-y", metavar="OUTPUT", help="which output, if the model has several")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.csv", help="default: print them")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add = parser.add_argument_group("what they are for").add_mutually_exclusive_group().add_argument
+    add("--goal", choices=["accuracy", "minimize", "maximize"], help="default: accuracy")
+    add("--above", type=float, metavar="VALUE", help="the probability of exceeding this")
+    add("--below", type=float, metavar="VALUE", help="or of falling short of this")
 
 
 def _study(parser: argparse.ArgumentParser) -> None:

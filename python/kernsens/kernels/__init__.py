@@ -1,6 +1,7 @@
 """Kernels, as small immutable values."""
 
 from kernsens.kernels.base import Kernel
+from kernsens.kernels.curve import Curve
 from kernsens.kernels.multiscale import Multiscale
 from kernsens.kernels.scale_free import Categorical, Distance, Linear
 from kernsens.kernels.sobolev import Sobolev
@@ -14,6 +15,7 @@ from kernsens.kernels.stationary import (
 
 __all__ = [
     "Categorical",
+    "Curve",
     "Distance",
     "Gaussian",
     "InverseMultiquadric",

@@ -5,7 +5,9 @@ from matplotlib.axes import Axes
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result
 from kernsens.kernel_analysis.spectrum import KernelSpectrum
+from kernsens.models.decisions.results import Effects, Optimum, Risk, SobolIndices
 from kernsens.models.emulator import Emulator
+from kernsens.plot.decisions import effects, optimum, risk, sobol
 from kernsens.plot.models import errors, validation
 from kernsens.plot.screening import convergence, dependence_spectrum, indices, interactions, pvalues
 from kernsens.plot.spectra import eigenfunctions, eigenvalues
@@ -24,14 +26,18 @@ from kernsens.subspaces.results import Subspace
 __all__ = [
     "convergence",
     "dependence_spectrum",
+    "effects",
     "eigenfunctions",
     "eigenvalues",
     "eigenvector",
     "errors",
     "indices",
     "interactions",
+    "optimum",
     "pvalues",
     "result",
+    "risk",
+    "sobol",
     "summary",
     "validation",
 ]
@@ -55,6 +61,14 @@ def result(value: Result, ax: Axes | None = None) -> Axes:
             return convergence(value, ax)
         case ScreenResult() | HSICResult() | ANOVAResult() | ShapleyResult():
             return indices(value, ax)
+        case SobolIndices():
+            return sobol(value, ax)
+        case Effects():
+            return effects(value, ax)
+        case Risk():
+            return risk(value, ax)
+        case Optimum():
+            return optimum(value, ax)
         case InteractionResult():
             return interactions(value, ax)
         case DependenceSpectrum():

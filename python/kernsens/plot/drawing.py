@@ -12,6 +12,7 @@ from kernsens._base.validate import integer
 
 BLUE, ORANGE, GREY = "#2b6ca3", "#e08a1e", "#8a8f98"
 ROUNDING = 1e-16  # the floor of a log scale, relative to its top
+_LONGEST_LABEL, _LONGEST_KEY, _LONGEST_TICK = 48, 14, 24
 
 
 class Rows(NamedTuple):
@@ -50,16 +51,43 @@ def label_rows(
 
 
 def heat_map(
-    ax: Axes, table: Floats, names: list[str], label: str, opacity: Floats | None = None
+    ax: Axes,
+    table: Floats,
+    names: list[str],
+    label: str,
+    opacity: Floats | None = None,
+    edges: Floats | None = None,
 ) -> None:
+    """`edges` are those of the columns, if they are uneven."""
     alpha = None if opacity is None else opacity[:, None] * np.ones(table.shape)
     top = np.nan_to_num(table).max(initial=1e-12)  # a scale needs some length
-    image = ax.imshow(
-        table, "Blues", aspect="auto", interpolation="nearest", alpha=alpha, vmin=0, vmax=top
-    )
+    style: dict[str, Any] = {"cmap": "Blues", "alpha": alpha, "vmin": 0, "vmax": top}
+    image: Any
+    if edges is None:
+        image = ax.imshow(table, aspect="auto", interpolation="nearest", **style)
+    else:
+        image = ax.pcolormesh(
+            edges, np.arange(len(table) + 1) - 0.5, table, rasterized=True, **style
+        )
+        ax.invert_yaxis()
     ax.figure.colorbar(image, ax=ax, label=label)
     name_ticks(ax.yaxis, range(len(names)), names)
 
 
+def name_axes(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(shortened(x, _LONGEST_LABEL), parse_math=False, usetex=False)
+    ax.set_ylabel(shortened(y), parse_math=False, usetex=False)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def plain_legend(ax: Axes) -> None:
+    """Beside the axes. Labels start with a space, or Matplotlib would hide those like "_a"."""
+    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
+        text.set(
+            text=shortened(text.get_text().strip(), _LONGEST_KEY), parse_math=False, usetex=False
+        )
+
+
 def name_ticks(axis: Any, places: Any, names: Sequence[str], **style: Any) -> None:
-    axis.set_ticks(places, map(shortened, names), parse_math=False, usetex=False, **style)
+    labels = [shortened(name, _LONGEST_TICK) for name in names]
+    axis.set_ticks(places, labels, parse_math=False, usetex=False, **style)

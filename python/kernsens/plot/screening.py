@@ -20,7 +20,9 @@ from kernsens.plot.drawing import (
     largest,
     name_ticks,
     new_axes,
+    plain_legend,
 )
+from kernsens.plot.times import over_outputs
 from kernsens.runs.table import position
 from kernsens.screening.convergence import Convergence
 from kernsens.screening.results import (
@@ -35,7 +37,6 @@ from kernsens.screening.results import (
 from kernsens.screening.screen_result import ScreenResult
 
 _SHARE = "share of the joint HSIC"
-_MOST_NAMED_OUTPUTS = 12  # along a map's axis
 _PALE = 0.3
 _MOST_CURVES = 8
 
@@ -92,11 +93,9 @@ def indices(
         series = [_Bars("Shapley effect", value.shapley)]
     ax, first = ax or new_axes(), series[0]
     if value.output_names is not None and output is None:
-        shown = largest(np.nan_to_num(first.sizes).max(axis=0), most)
-        heat_map(ax, first.sizes[:, shown].T, [value.names[j] for j in shown], first.label)
-        places = np.linspace(0, len(first.sizes) - 1, _MOST_NAMED_OUTPUTS)
-        named = np.unique(places.round().astype(int))
-        name_ticks(ax.xaxis, named, [value.output_names[o] for o in named], rotation=90)
+        over_outputs(
+            ax, first.sizes, value.names, value.output_names, value.times, first.label, most
+        )
         return ax
 
     of_output = _output_index(value, output)
@@ -249,8 +248,7 @@ def convergence(value: Convergence, ax: Axes | None = None) -> Axes:
     ax.set_xticks(value.runs, [f"{runs:,}" for runs in value.runs])
     ax.minorticks_off()
     ax.spines[["top", "right"]].set_visible(False)
-    for text in ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False).get_texts():
-        text.set(parse_math=False, usetex=False)
+    plain_legend(ax)
     return ax
 
 

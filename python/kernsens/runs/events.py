@@ -37,13 +37,12 @@ class Exceedance:
         choice("shape", self.shape, ("step", "exponential", "logistic"))
 
     def __call__(self, y: ArrayLike) -> NDArray[Any]:
-        return self._weights(floats("y", y, (1, 2)))
+        return self._weights(self._checked(floats("y", y, (1, 2))))
 
     def _excess(self, values: Floats) -> Floats:
         return values - self.threshold if self.side == "above" else self.threshold - values
 
-    def _weights(self, values: Floats) -> NDArray[Any]:
-        """NaN stands for a run that an output lacks, and has no part in the others' weights."""
+    def _checked(self, values: Floats) -> Floats:
         excess = self._excess(values)
         inside = excess > 0
         if not inside.any() or not (excess <= 0).any():
@@ -51,8 +50,13 @@ class Exceedance:
                 f"y is {'always' if inside.any() else 'never'} {self.side} the threshold "
                 f"{self.threshold:g}: it runs from {np.nanmin(values):g} to {np.nanmax(values):g}"
             )
+        return values
+
+    def _weights(self, values: Floats) -> NDArray[Any]:
+        """NaN stands for a run that an output lacks, and has no part in the others' weights."""
+        excess = self._excess(values)
         if self.shape == "step":
-            return inside
+            return excess > 0
         excess /= np.array([_deviation(column) for column in np.atleast_2d(values.T)]) / 5
         if self.shape == "logistic":
             return scipy.special.expit(excess)

@@ -23,6 +23,7 @@ from kernsens.runs.events import Exceedance
 from kernsens.runs.failures import FailureRule
 from kernsens.runs.table import Table
 from kernsens.screening.anova import hsic_anova
+from kernsens.screening.inputs.variables import GAUSSIAN
 from kernsens.screening.stagewise.outputs import Outputs
 
 _KEEP_ALL = FailureRule(drop_missing=False, codes=())
@@ -73,7 +74,8 @@ class Explanation:
 
     def for_event(self, event: Exceedance) -> "Explanation":
         """With the same emulator."""
-        other = replace(self, outputs=self.outputs.for_event(event))
+        options = self.options._replace(output_kernel=GAUSSIAN)
+        other = replace(self, outputs=self.outputs.for_event(event), options=options)
         vars(other)["emulator"] = self.emulator
         return other
 
@@ -124,7 +126,10 @@ class Explanation:
         members = [self.variables[name] for name in names]
         if any(sum(np.isin(own, linked).any() for own in members) > 1 for linked in self.dependent):
             return Shares(*np.full((2, 2, len(names)), np.nan))
-        X, y = self._drawn() if self.related else (self.inputs, self.outputs.asked)
+        X, y, output_kernel = self.inputs, self.outputs.asked, self.options.output_kernel
+        if self.related:
+            X, y, labels = *self._drawn(), any(y.categorical)
+            output_kernel = GAUSSIAN if labels else output_kernel
         X, places = X.select([j for own in members for j in own]), iter(range(X.d))
         groups = {
             name: [next(places) for _ in own] for name, own in zip(names, members, strict=True)
@@ -133,7 +138,7 @@ class Explanation:
             X,
             y,
             kernel=[self.options.kernels[name] for name in X.names],
-            output_kernel=self.options.output_kernel,
+            output_kernel=output_kernel,
             test=None,
             groups=groups,
             check_independence=False,
@@ -154,10 +159,9 @@ class Explanation:
         rng, population = np.random.default_rng(self.options.seed), self.emulator._population.get()
         x = population.sample(rng.random((_DRAWN_RUNS, population.d)))
         y = self.mean(x) + self.emulator.noise * rng.standard_normal((len(x), len(self._sizes)))
-        outputs = replace(self.outputs.numbers, columns=y.T)
         if (event := self.outputs.event) and 0 < np.mean(event._excess(y) > 0) < 1:
-            return replace(self.inputs, columns=x.T), event(y)
-        return replace(self.inputs, columns=x.T), outputs
+            y = event(y)
+        return replace(self.inputs, columns=x.T), y
 
     def _chances(self, x: Floats) -> Floats:
         assert self.outputs.event

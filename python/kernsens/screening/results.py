@@ -1,6 +1,7 @@
 """What the screening functions return."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +13,10 @@ from kernsens._base.types import Floats, Indices, Mask
 from kernsens._base.validate import counted, listing, positive
 from kernsens.kernels import Kernel
 from kernsens.runs.events import Exceedance
-from kernsens.screening.inference.selection import benjamini_hochberg, holm
+from kernsens.screening.inference.selection import benjamini_hochberg, holm, simes
 
 _SHORT_TABLE, _MOST_PRINTED_INPUTS, _MOST_PRINTED_OUTPUTS = 12, 60, 4
-_PRINTED_MODES = 8
+_PRINTED_MODES, _OUTPUT_WIDTH = 8, 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +29,8 @@ class Screening(Result):
         Of the d inputs, or groups of inputs.
     output_names : list of str or None
         With `per_output`. Arrays of shape (d,) then have one such row for each output.
+    times : ndarray or None
+        Of each of y's columns, if they are a `Curve`: those of its first variable, and so on.
     n : int
         The runs analysed.
     left_out : ndarray or list of ndarray
@@ -40,6 +43,7 @@ class Screening(Result):
 
     names: list[str]
     output_names: list[str] | None
+    times: Floats | None
     n: int
     left_out: Indices | list[Indices]
     target: Exceedance | str | None
@@ -69,7 +73,9 @@ class Screening(Result):
 class Selection(Screening):
     """A screening with a p-value for each input. It prints the selected ones first."""
 
-    def selected(self, fdr: float | None = None, *, fwer: float | None = None) -> list[Any]:
+    def selected(
+        self, fdr: float | None = None, *, fwer: float | None = None, union: bool = False
+    ) -> list[Any]:
         """The names of the influential inputs; with `per_output`, one such list per output.
 
         Parameters
@@ -78,8 +84,13 @@ class Selection(Screening):
             The false discovery rate (Benjamini–Hochberg).
         fwer : float, optional
             Instead, the chance of any false discovery (Holm).
+        union : bool
+            With `per_output`, give one list instead: the inputs that influence any output, under
+            one error rate for them all.
         """
         names = np.array(self.names, object)
+        if union:
+            return list(names[self._passing(fdr, fwer, union)])
         chosen = [names[row].tolist() for row in np.atleast_2d(self._passing(fdr, fwer))]
         return chosen if self.output_names is not None else chosen[0]
 
@@ -112,11 +123,14 @@ class Selection(Screening):
     def _output_label(self) -> str:
         return "y"
 
-    def _passing(self, fdr: float | None = None, fwer: float | None = None) -> Mask:
+    def _passing(
+        self, fdr: float | None = None, fwer: float | None = None, union: bool = False
+    ) -> Mask:
         if (pvalues := self._evidence()) is None:
             raise ValueError("there are no p-values to select by, because test=None")
         if fdr is not None and fwer is not None:
             raise ValueError("give fdr or fwer, not both")
+        pvalues = simes(np.atleast_2d(pvalues).T) if union else pvalues
         if fwer is None:
             return benjamini_hochberg(pvalues, positive("fdr", 0.05 if fdr is None else fdr, 1))
         return holm(pvalues, positive("fwer", fwer, 1))
@@ -129,24 +143,49 @@ class Selection(Screening):
         passing = np.atleast_2d(self._passing(fdr, fwer))[output]
         return np.lexsort((np.atleast_2d(pvalues)[output], -sizes, ~passing)), int(passing.sum())
 
+    @property
+    def _has_many_outputs(self) -> bool:
+        return len(self.output_names or ()) > _MOST_PRINTED_OUTPUTS and self._evidence() is not None
+
+    def _conclusions(self, label: str, fdr: float | None, fwer: float | None) -> list[str]:
+        """On all the outputs. `label` names them, if they count as one."""
+        if not self._has_many_outputs:
+            each = [
+                self._conclusion(k, name, fdr, fwer)
+                for k, name in enumerate(self.output_names or [label])
+            ]
+            return each[0] if len(each) == 1 else list(map(" ".join, each))
+        passing, outputs = self._passing(fdr, fwer), f"the {len(self.output_names or ())} outputs"
+        chosen = sorted(
+            np.flatnonzero(self._passing(fdr, fwer, union=True)), key=lambda j: -passing[:, j].sum()
+        )
+        return [
+            self._sentence(
+                chosen, f"some of {outputs}" if chosen else f"any of {outputs}", fdr, fwer
+            )
+        ]
+
+    def _sentence(
+        self, chosen: Sequence[int], subject: str, fdr: float | None, fwer: float | None
+    ) -> str:
+        rate = (
+            f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
+        )
+        if not chosen:
+            return f"No input is shown to influence {subject} ({rate})."
+        inputs = f"{len(chosen)} of {len(self.names)} inputs influence{'s' * (len(chosen) == 1)}"
+        return f"{inputs} {subject} ({rate}): {listing((self.names[j] for j in chosen), most=20)}."
+
     def _conclusion(
         self, output: int, label: str, fdr: float | None = None, fwer: float | None = None
     ) -> list[str]:
         """Sentences on one output, which is called `label`."""
         subject, (order, count) = self._subject_of(output, label), self._ranked(output, fdr, fwer)
-        rate = (
-            f"family-wise error rate {fwer:g}" if fwer else f"false discovery rate {fdr or 0.05:g}"
-        )
         if not count and np.isnan(np.atleast_2d(self._sizes())[output]).all():
             return [f"The indices are undefined (NaN), so nothing can be said of {subject}."]
         if self._evidence() is None:
             return []
-        sentence = f"No input is shown to influence {subject} ({rate})."
-        if count:
-            names = listing((self.names[j] for j in order[:count]), most=20)
-            inputs = f"{count} of {len(order)} inputs influence{'s' * (count == 1)}"
-            sentence = f"{inputs} {subject} ({rate}): {names}."
-        return [sentence, *self._remarks(output)]
+        return [self._sentence(order[:count].tolist(), subject, fdr, fwer), *self._remarks(output)]
 
     def _subject_of(self, output: int, label: str) -> str:
         """What the inputs may influence: the output, or an event of it."""
@@ -162,8 +201,9 @@ class Selection(Screening):
         self, label: str | None = None, fdr: float | None = None, fwer: float | None = None
     ) -> list[Block]:
         blocks: list[Block] = [[self._title(), *self._notes()]]
-        if len(self.output_names or ()) > _MOST_PRINTED_OUTPUTS and self._evidence() is not None:
-            return blocks + self._over_outputs(self._passing(fdr, fwer))
+        if self._has_many_outputs:
+            blocks += [self._conclusions("", fdr, fwer), self._over_outputs(fdr, fwer)]
+            return [block for block in blocks if block]
         for output, name in enumerate(self.output_names or [label or self._output_label()]):
             order, count = self._ranked(output, fdr, fwer)
             shown = order[: min(self._rows_printed(count), _MOST_PRINTED_INPUTS)]
@@ -191,14 +231,26 @@ class Selection(Screening):
         closest, count = shortened(self.names[rest[pvalues.argmin()]]), counted(len(rest), "input")
         return [f"Not selected: {count}; {closest} has the least p-value, {pvalues.min():.2g}."]
 
-    def _over_outputs(self, passing: Mask) -> list[Block]:
-        counts = passing.sum(axis=0)
-        shown = np.argsort(-counts, kind="stable")[
-            : min(np.count_nonzero(counts), _MOST_PRINTED_INPUTS)
+    def _over_outputs(self, fdr: float | None, fwer: float | None) -> Columns:
+        """For each input that influences any: how many it is selected for, and the first and last."""
+        passing, chosen = self._passing(fdr, fwer), np.flatnonzero(self._passing(fdr, fwer, True))
+        chosen = chosen[np.argsort(-passing[:, chosen].sum(axis=0), kind="stable")][
+            :_MOST_PRINTED_INPUTS
         ]
-        found = f"{np.count_nonzero(counts)} of {len(counts)} inputs are selected for at least one"
-        table: Columns = {"input": [self.names[j] for j in shown], "outputs": counts[shown]}
-        return [[f"{found} of the {len(passing)} outputs."], *[table] * bool(len(shown))]
+        outputs, evidence = (
+            self.output_names or [],
+            np.nan_to_num(np.asarray(self._evidence()), nan=1),
+        )
+        each = [
+            np.flatnonzero(passing[:, j] | (evidence[:, j] == evidence[:, j].min())) for j in chosen
+        ]
+        table: Columns = {
+            "input": [self.names[j] for j in chosen],
+            "outputs": list(map(len, each)),
+            "first": [shortened(outputs[own[0]], _OUTPUT_WIDTH) for own in each],
+            "last": [shortened(outputs[own[-1]], _OUTPUT_WIDTH) for own in each],
+        }
+        return table if each else {}
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -58,7 +58,8 @@ def screen(
         The inputs' laws, as in `emulate`, for the Sobol' shares. By default each is recognised
         from the runs: uniform or normal, as it is or by its logarithm, or else the runs' own.
     kernel, output_kernel : Kernel or list of Kernel
-        Of the HSIC-ANOVA shares, as in `hsic_anova`. They have no part in the selection.
+        Of the HSIC-ANOVA shares, as in `hsic_anova`. They have no part in the selection, except
+        that a `Curve` says how much each time counts, in all the shares too.
     rng : int or numpy.random.Generator, optional
         The seed of the folds and integrals behind the shares. By default it is fixed.
 
@@ -86,22 +87,25 @@ def screen(
         scheduler.for_later(),
     )
 
+    by_time = study.record["times"] is not None and not per_output
     q = len(study.record["output_names"] or "y")
     screened: list[Screened | None] = [None] * q
     for part in reversed(study.parts):  # which ends with the one that has the most runs
         inputs = Inputs(part.inputs, variables.members, variables.names)
-        sieve, outputs = inputs.sieve(scheduler), _outputs(part, target, per_output)
+        sieve, outputs = inputs.sieve(scheduler), _outputs(part, target, per_output, by_time)
         sifted, replays = sift(sieve, outputs, scheduler), Replay.of(inputs, outputs, sieve.survey)
         kept = inputs.take(rows := inputs.kept_rows)
         for k, output in enumerate(outputs):
-            own = options._replace(output_kernel=_own_kernels(part, k, per_output, output_kernel))
+            own = options._replace(output_kernel=_own_kernels(part, k, per_output))
             finding = Finding.of(kept, sieve, output.take(rows), sifted[k], own)
             screened[part.places[k] * per_output] = Screened(finding, replays[k], part.inputs.n)
 
     findings = [each.finding for each in screened if each]
     together, found = findings[0].explanation, np.any([f.found for f in findings], axis=0)
     if per_output and found.any():
-        together = explain(kept, sieve, _outputs(part, target, False)[0].take(rows), found, options)
+        together = explain(
+            kept, sieve, _outputs(part, target, False, False)[0].take(rows), found, options
+        )
     unknown = np.full(variables.count, np.nan)
     pvalues = np.array([each.finding.pvalues if each else unknown for each in screened])
     failed = study.record["left_out"][part.places[0]] if per_output else study.record["left_out"]
@@ -112,6 +116,7 @@ def screen(
         design=_design(sieve, inputs, findings, len(failed)),
         _screened=screened,
         _together=together,
+        _places=part.places if len(study.parts) == 1 and target is None else [],
         _failed=failed,
         _options=options,
         _subject=list(part.observed.names),
@@ -126,10 +131,14 @@ def _laws(table: Table, marginals: Marginals) -> list[object]:
     return law_of_each(marginals, table.names, table.named, None)
 
 
-def _outputs(part: Part, target: Weighting | None, per_output: bool) -> list[Outputs]:
+def _outputs(
+    part: Part, target: Weighting | None, per_output: bool, by_time: bool
+) -> list[Outputs]:
     asked, observed = part.outputs.table, part.observed
     if not per_output:
-        return [Outputs.of(observed, asked, target)]
+        widths = [getattr(kernel, "bandwidth", None) for kernel in part.outputs.kernels]
+        in_units = by_time and target is None and all(isinstance(width, float) for width in widths)
+        return [Outputs.of(observed, asked, target, np.array(widths) if in_units else None)]
     return [
         Outputs.of(
             observed.select([k]) if observed.d == asked.d else observed, asked.select([k]), target
@@ -138,9 +147,7 @@ def _outputs(part: Part, target: Weighting | None, per_output: bool) -> list[Out
     ]
 
 
-def _own_kernels(part: Part, k: int, per_output: bool, given: Kernels) -> Kernels:
-    if not isinstance(given, list | tuple):
-        return given
+def _own_kernels(part: Part, k: int, per_output: bool) -> Kernels:
     return part.outputs.kernels[k : k + 1] if per_output else part.outputs.kernels
 
 

@@ -12,6 +12,7 @@ from kernsens._base.validate import counted, listing
 from kernsens.models.emulator import Emulator
 from kernsens.runs.design.relations import Relation
 from kernsens.runs.design.report import Design
+from kernsens.runs.events import Exceedance
 from kernsens.runs.table import position
 from kernsens.screening.convergence import Convergence, Replay
 from kernsens.screening.explanation import Explanation, Options
@@ -60,6 +61,7 @@ class ScreenResult(Selection):
     design: Design
     _screened: list[Screened | None]  # by output; None for one that is constant
     _together: Explanation | None  # of all outputs
+    _places: list[int]  # the outputs that it has, if it can stand for each one's own
     _failed: Indices  # the rows that it lacks
     _options: Options
     _subject: list[str]  # the names of y's columns
@@ -67,8 +69,12 @@ class ScreenResult(Selection):
     @property
     def explained(self) -> Any:
         """The share of the variance that the inputs found predict."""
-        each = [finding.explained if finding else np.nan for finding in self._findings]
-        return np.array(each) if self.output_names else each[0]
+        if together := self._for_all:
+            each = np.full(len(self._screened), np.nan)
+            each[self._places] = together.explained_each
+            return each
+        own = [finding.explained if finding else np.nan for finding in self._findings]
+        return np.array(own) if self.output_names else own[0]
 
     @property
     def sobol_first(self) -> Floats:
@@ -143,12 +149,52 @@ class ScreenResult(Selection):
         return replace(self._together.emulator, left_out=self._failed) if self._together else None
 
     @property
+    def _for_all(self) -> Explanation | None:
+        """Many outputs share one emulator, and so its folds and its integration."""
+        together = self._together
+        fits = together and together.outputs.numbers.d == len(self._places)
+        return together if fits and self._has_many_outputs else None
+
+    def _totals_by_time(self) -> Floats:
+        """(times, inputs), of a curve that counts as one output."""
+        assert self._together and self.times is not None
+        totals, (finding,) = np.zeros((len(self.times), len(self.names))), self._findings
+        assert finding
+        totals[np.ix_(self._places, finding.found)] = self._together.sobol_each.values[1]
+        return np.asarray(totals * finding.selected)
+
+    def _for_event(self, event: Exceedance, y: Floats) -> "ScreenResult":
+        """What that target would have given, for the one output y; with the same emulator."""
+        (screened,) = self._screened
+        assert screened
+        event._checked(y)
+        finding, outputs = screened.finding.for_event(event), screened.replay.outputs
+        return replace(
+            self,
+            target=event,
+            n_events=int(np.count_nonzero(event._excess(y) > 0)),
+            pvalue=finding.pvalues,
+            _screened=[
+                Screened(
+                    finding, screened.replay._replace(outputs=outputs.for_event(event)), screened.n
+                )
+            ],
+            _together=finding.explanation,
+        )
+
+    @property
     def _findings(self) -> list[Finding | None]:
         return [each.finding if each else None for each in self._screened]
 
     def _shares(self, kind: str) -> list[list[Floats]]:
         """The values and then the errors, each of the first order and then the total."""
         undefined = np.full((2, 2, len(self.names)), np.nan)
+        if kind == "sobol" and (together := self._for_all):
+            shares = np.repeat(undefined[:, :, None], len(self._screened), axis=2)
+            shares[:, :, self._places] = 0
+            found = np.flatnonzero(np.isin(self.names, list(together.variables)))
+            shares[:, :, np.array(self._places)[:, None], found] = together.sobol_each
+            return list(map(list, shares * self._passing()))
         each = np.stack([getattr(f, kind) if f else undefined for f in self._findings], axis=2)
         return list(map(list, each if self.output_names else each[:, :, 0]))
 

@@ -1,15 +1,17 @@
 """kernsens predict."""
 
 from argparse import Namespace
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 import kernsens as ks
 from kernsens._base.result import Columns, plain
 from kernsens._base.validate import listing, suggestion
+from kernsens.cli.modelling import findings
 from kernsens.cli.reading.header import is_numbering
 from kernsens.cli.report.delivery import check_destinations, deliver
-from kernsens.cli.report.findings import Findings
 from kernsens.cli.study.runs import Points
 from kernsens.loading import AnyModel
 
@@ -45,8 +47,8 @@ def run(options: Namespace) -> None:
     subject = listing(model.output_names or ["the active variables"])
     conclusions = [f"Predicted {subject} at {len(frame):,} points."]
     most = _MOST_PRINTED if options.output else None
-    title, lead = model._description(), model._verdict()
-    found = Findings(model, title, table, conclusions, lambda: plain(table), lead, _DIGITS, most)
+    found = findings(model, table, conclusions, None)
+    found = replace(found, record=lambda: plain(table), digits=_DIGITS, most_printed=most)
     deliver(found, options, points.notes)
 
 
@@ -57,6 +59,8 @@ def _input_columns(points: Points, model: AnyModel) -> list[str]:
     if named and all(found.values()):
         return list(filter(None, found.values()))
     columns = [name for name in points.columns if not name.startswith("Unnamed: ")]
+    if not named and (chosen := model._domain.chosen) is not None and len(chosen) == len(columns):
+        columns = list(compress(columns, chosen))
     both_have_names = named and not is_numbering(columns) and model._domain.named
     if len(columns) == len(found) and not both_have_names:
         points.note(f"took the columns of {path} in order, as {listing(model.names)}")

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import kernsens as ks
+from kernsens._base.result import Columns
 from kernsens._base.validate import listing
-from kernsens.cli.modelling import fitted
+from kernsens.cli.modelling import findings, fitted
 from kernsens.cli.report.delivery import deliver
-from kernsens.cli.report.findings import Findings
 from kernsens.models.verdict import explains_nothing
 
 _LEADING_SHARE = 0.9  # of the activity scores, which the inputs named in a conclusion make up
@@ -18,9 +18,9 @@ _LEADING_SHARE = 0.9  # of the activity scores, which the inputs named in a conc
 
 def run(options: Namespace) -> None:
     function = ks.nonlinear_active_subspace if options.nonlinear else ks.active_subspace
-    model, notes = fitted(partial(function, **_settings(options)), options, always_y=False)
+    model, runs, notes = fitted(partial(function, **_settings(options)), options, always_y=False)
     assert not isinstance(model, ks.Emulator)
-    deliver(_findings(model), options, notes)
+    deliver(findings(model, *_summary(model), runs), options, notes)
 
 
 def _settings(options: Namespace) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def _settings(options: Namespace) -> dict[str, Any]:
     return settings | {"gradient_method": options.gradient_method}
 
 
-def _findings(model: ks.ActiveSubspace | ks.NonlinearSubspace) -> Findings:
+def _summary(model: ks.ActiveSubspace | ks.NonlinearSubspace) -> tuple[Columns, list[str]]:
     table, subject = model._columns(), listing(model.output_names or ["the output"])
     order = np.argsort(-model.activity_scores, kind="stable")
     running = model.activity_scores[order].cumsum()
@@ -55,6 +55,4 @@ def _findings(model: ks.ActiveSubspace | ks.NonlinearSubspace) -> Findings:
         conclusion = f"Found {count.format('nonlinear ')} for {subject}, led by {leaders}."
     if explains_nothing(model._errors()):
         conclusion = f"Don't rely on these combinations: they don't predict {subject}."
-    return Findings(
-        model, model._description(), table, [conclusion], model.to_dict, model._verdict()
-    )
+    return table, [conclusion]

@@ -1,17 +1,26 @@
 """kernsens screen."""
 
+import warnings
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import kernsens as ks
+from kernsens._base.result import Block
 from kernsens._base.types import Data
-from kernsens._base.validate import listing, positive
-from kernsens.cli.options import KERNELS
+from kernsens._base.validate import positive
+from kernsens.cli.modelling import check_saving, save
+from kernsens.cli.options import KERNELS, Threshold
 from kernsens.cli.report.delivery import check_destinations, deliver
-from kernsens.cli.report.findings import Findings, Screened
+from kernsens.cli.report.findings import Findings, Screened, Section
+from kernsens.cli.screening import Screening
+from kernsens.cli.study.curves import curve_columns
 from kernsens.cli.study.roles import Study
+from kernsens.runs.failures import FailureRule, any_of
+from kernsens.runs.table import as_table
 
 _OF_HSIC = (
     "conditional", "kernel", "output_kernel", "estimator", "test", "permutations", "block_size",
@@ -20,88 +29,156 @@ _OF_HSIC = (
 
 
 def run(options: Namespace) -> None:
+    _check(options)
+    study = Study(options, labelled_outputs=True)
+    inputs, outputs = study.choose()
+    running = {"rng": options.seed, "workers": options.workers, "progress": options.progress}
+    settings = running | {"marginals": study.laws(inputs), "groups": _groups(study, inputs)}
+    settings["per_output"], variables = options.per_output, [outputs]
+    if options.curve:
+        variables, times = curve_columns(outputs)
+        outputs = [name for own in variables for name in own]
+        settings["output_kernel"] = ks.Curve(times)
+        if times is None:
+            study.note("the outputs' names don't end in their times, so the steps count equally")
+    frame = study.frame(inputs + outputs)
+    y = (
+        frame[outputs]
+        if len(variables) == 1
+        else np.stack([frame[own] for own in variables], axis=2)
+    )
+    with study.failure_rule(frame) as rule:
+        event = _event(options, frame[outputs], rule)
+        result, of_output = _analysis(study, frame[inputs], y, event, settings | rule)
+    if isinstance(result.left_out, list):
+        result = of_output = replace(result, output_names=outputs)
+        _note_each_output(study, outputs, result.left_out)
+    else:
+        study.note_left_out(result.left_out)
+    levels = {"fdr": options.fdr, "fwer": options.fwer}
+    screening = Screening(
+        frame, inputs, outputs, settings["groups"], event, result, of_output, levels, running
+    )
+    model = result.emulator if options.save and isinstance(result, ks.ScreenResult) else None
+    if model:
+        save(
+            replace(model, output_names=outputs)
+            if options.curve and model._q == len(outputs)
+            else model,
+            study,
+        )
+    deliver(_findings(screening), options, study.notes)
+    if options.save and not model:
+        raise ValueError(f"no input was selected, so there is no emulator for {options.save}")
+
+
+def _check(options: Namespace) -> None:
     check_destinations(options, [*options.files, options.bounds])
+    check_saving(options)
     if options.fdr is not None and options.fwer is not None:
         raise ValueError("give --fdr or --fwer, not both")
     for flag in "fdr", "fwer":
         if (level := getattr(options, flag)) is not None:
             positive(f"--{flag}", level, 1)
-    study = Study(options, labelled_outputs=True)
-    inputs, outputs = study.choose()
-    settings = _settings(study, inputs)
-    frame = study.frame(inputs + outputs)
-    with study.failure_rule(frame) as rule:
-        result = _analysis(study, frame[inputs], frame[outputs], settings | rule)
-    if isinstance(result.left_out, list):
-        for output, rows in zip(outputs, result.left_out, strict=True):
-            study.note_left_out(rows, output)
-    else:
-        study.note_left_out(result.left_out)
-    deliver(findings(result, listing(outputs), options.fdr, options.fwer), options, study.notes)
+    sides = (options.above is not None) + (options.below is not None)
+    if sides > 1 or (not sides and (options.conditional or options.shape != "step")):
+        raise ValueError("an event needs one of --above and --below")
+    for name in _given(options) if _method(options) == "screen" else ():
+        raise ValueError(f"--{name.replace('_', '-')} is for --method anova or hsic")
+    if options.save and _method(options) != "screen":
+        raise ValueError("--save is for --method screen, the only one that fits an emulator")
+    if options.curve and options.output_kernel:
+        raise ValueError("--curve is a kernel of its own; leave out --output-kernel")
 
 
-def _analysis(study: Study, X: Data, y: Data, settings: dict[str, Any]) -> Screened:
-    options = study.options
-    given = {
-        name: x for name in _OF_HSIC if (x := getattr(options, name)) is not None and x is not False
-    }
-    method = options.method or ("anova" if given else "screen")
-    if method == "screen":
-        for name in given:
-            raise ValueError(f"--{name.replace('_', '-')} is for --method anova or hsic")
-        return ks.screen(X, y, **settings)
-    check = not given.pop("assume_independent", False)
-    conditional, blocks = given.pop("conditional", False), given.pop("block_size", "auto")
-    given |= {name: KERNELS[given[name]] for name in given.keys() & {"kernel", "output_kernel"}}
-    given |= settings | {"check_design": check}
-    try:
-        if method == "hsic" or conditional:
-            return ks.hsic(X, y, **given)
-        return ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **given)
-    except (ks.DependentInputsError, ks.RelatedRunsError) as error:
-        if conditional:
-            raise ValueError(f"{error.cause}; --assume-independent goes on regardless") from None
-        study.note(f"switched to --method screen, because {error.cause}")
-        return ks.screen(X, y, **settings)
+def _given(options: Namespace) -> dict[str, Any]:
+    values = ((name, getattr(options, name)) for name in _OF_HSIC)
+    return {name: value for name, value in values if value is not None and value is not False}
 
 
-def _settings(study: Study, inputs: list[str]) -> dict[str, Any]:
-    options = study.options
-    settings = {name: getattr(options, name) for name in ("per_output", "workers", "progress")}
-    settings.update(rng=options.seed, marginals=study.laws(inputs), groups={})
-    for group in options.group:
+def _method(options: Namespace) -> str:
+    return str(options.method or ("anova" if _given(options) else "screen"))
+
+
+def _groups(study: Study, inputs: list[str]) -> dict[str, list[str]]:
+    groups = {}
+    for group in study.options.group:
         name, _, columns = group.partition("=")
         if not columns:
             raise ValueError(f"--group must look like NAME=a,b or NAME='p_*'; got {group!r}")
-        settings["groups"][name] = [
-            n for n in study.names.find([columns], "--group") if n in inputs
-        ]
-    sides = [side for side in ("above", "below") if getattr(options, side) is not None]
-    if len(sides) > 1 or (not sides and (options.conditional or options.shape != "step")):
-        raise ValueError("an event needs one of --above and --below")
-    for side in sides:
-        event = ks.Exceedance(getattr(options, side), side, options.shape)
-        settings["condition" if options.conditional else "target"] = event
-    return settings
+        groups[name] = [n for n in study.names.find([columns], "--group") if n in inputs]
+    return groups
 
 
-def findings(
-    result: Screened, label: str, fdr: float | None = None, fwer: float | None = None
-) -> Findings:
-    """Sorted by influence, output by output. `label` names the outputs."""
-    columns, d, labels = result._columns(), len(result.names), result.output_names or [label]
-    columns["selected"] = np.where(result._passing(fdr, fwer).ravel(), "yes", "no").tolist()
-    rows = np.concatenate([d * k + result._ranked(k, fdr, fwer)[0] for k in range(len(labels))])
-    table: Any = {name: [column[row] for row in rows] for name, column in columns.items()}
-    conclusions = [
-        " ".join(result._conclusion(k, name, fdr, fwer)) for k, name in enumerate(labels)
-    ]
-    printed = result._blocks(label, fdr, fwer) if isinstance(result, ks.ScreenResult) else []
-    return Findings(
-        result,
-        result._title(),
-        table,
-        conclusions + result._notes(),
-        result.to_dict,
-        printed=printed,
-    )
+def _event(options: Namespace, y: pd.DataFrame, rule: dict[str, Any]) -> ks.Exceedance | None:
+    side = "below" if options.above is None else "above"
+    threshold: Threshold | None = getattr(options, side)
+    if threshold is None or not threshold.is_percent:
+        return threshold and ks.Exceedance(threshold.value, side, options.shape)
+    if y.shape[1] > 1 or y.dtypes.iloc[0].kind != "f":
+        raise ValueError(f"--{side} {threshold} is a quantile, so it needs one numeric output")
+    with warnings.catch_warnings(action="ignore"):  # the analysis will say the same
+        lacking = FailureRule.of(**rule).failed_outputs(
+            as_table(y, "y", check=False), np.zeros(len(y), bool)
+        )
+    kept = y.to_numpy()[~any_of(lacking.values(), len(y))]
+    return ks.Exceedance(float(np.percentile(kept, threshold.value)), side, options.shape)
+
+
+def _analysis(
+    study: Study, X: Data, y: Data, event: ks.Exceedance | None, settings: dict[str, Any]
+) -> tuple[Screened, Screened]:
+    """As in `Screening`: the result, and that of the output itself."""
+    if _method(study.options) != "screen":
+        try:
+            return (result := _by_hsic(study.options, X, y, event, settings)), result
+        except (ks.DependentInputsError, ks.RelatedRunsError) as error:
+            if study.options.conditional:
+                raise ValueError(f"{error.cause}; --assume-independent goes on anyway") from None
+            study.note(f"switched to --method screen, because {error.cause}")
+    if (
+        event
+        and np.shape(y)[1:] == (1,)
+        and not settings["per_output"]
+        and y.dtypes.iloc[0].kind == "f"
+    ):
+        of_output = ks.screen(X, y, **settings)
+        return of_output._for_event(event, np.delete(y.to_numpy(), of_output.left_out)), of_output
+    return (result := ks.screen(X, y, event, **settings)), result
+
+
+def _by_hsic(
+    options: Namespace, X: Data, y: Data, event: ks.Exceedance | None, settings: dict[str, Any]
+) -> Screened:
+    given = _given(options)
+    check = not given.pop("assume_independent", False)
+    conditional, blocks = given.pop("conditional", False), given.pop("block_size", "auto")
+    given |= {name: KERNELS[given[name]] for name in given.keys() & {"kernel", "output_kernel"}}
+    given |= settings | {"check_design": check, "condition" if conditional else "target": event}
+    if options.method == "hsic" or conditional:
+        return ks.hsic(X, y, **given)
+    return ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **given)
+
+
+def _note_each_output(study: Study, outputs: list[str], left_out: list[Any]) -> None:
+    if len(outputs) > 1 and all(np.array_equal(rows, left_out[0]) for rows in left_out):
+        study.note_left_out(left_out[0])
+        return
+    for output, rows in zip(outputs, left_out, strict=True):
+        study.note_left_out(rows, output)
+
+
+def _findings(screening: Screening) -> Findings:
+    result = screening.result
+
+    def story() -> list[Section]:
+        from kernsens.cli.report import screening_story  # Matplotlib is slow to import
+
+        return screening_story.story(screening)
+
+    printed: list[Block] = []
+    if isinstance(result, ks.ScreenResult) or result._has_many_outputs:
+        printed = result._blocks(screening.label, **screening.levels)
+        printed += filter(None, [screening.risk_sentences(), screening.crashes.sentences()])
+    table, conclusions = screening.table(), screening.conclusions()
+    return Findings(result._title(), table, conclusions, result.to_dict, story, printed=printed)

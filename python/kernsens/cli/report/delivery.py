@@ -17,7 +17,9 @@ def check_destinations(options: Namespace, sources: Iterable[Path | None]) -> No
     if options.output and options.output.suffix.lower() not in (".csv", ".json"):
         raise ValueError(f"-o must end in .csv or .json; got {options.output}")
     taken = [path for path in sources if path]
-    for path in filter(None, (options.output, options.report, getattr(options, "save", None))):
+    for path in filter(
+        None, (getattr(options, name, None) for name in ("output", "report", "save"))
+    ):
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"can't write {path}: it is a folder, or its folder doesn't exist")
         for other in taken:
@@ -32,7 +34,7 @@ def deliver(findings: Findings, options: Namespace, notes: list[str]) -> None:
     """Files first: they must not depend on anyone reading standard output."""
     if options.output:
         as_json = options.output.suffix.lower() == ".json"
-        content = _json(findings) + "\n" if as_json else _csv(findings.table)
+        content = _json(findings) + "\n" if as_json else as_csv(findings.table)
         with atomic_write(options.output) as file:
             file.write(content.encode())
     if options.report:
@@ -48,7 +50,7 @@ def _json(findings: Findings) -> str:
     return json.dumps(findings.record(), allow_nan=False)
 
 
-def _csv(table: Columns) -> str:
+def as_csv(table: Columns) -> str:
     def inert(cell: object) -> object:
         """Spreadsheets would run text that starts like a formula."""
         formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))

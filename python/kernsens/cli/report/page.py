@@ -4,27 +4,21 @@ import base64
 import io
 import warnings
 from argparse import Namespace
-from collections.abc import Callable
-from functools import partial
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 import matplotlib
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import kernsens
-from kernsens import plot
-from kernsens._base.result import html_table, printable
-from kernsens.cli.report.findings import Findings, Screened
-from kernsens.loading import AnyModel
+from kernsens._base.result import Columns, html_table, printable
+from kernsens.cli.report.findings import Findings, Picture, Section
 
-Draw = Callable[[Axes], object]
-
-_MOST_ROWS, _MOST_OUTPUTS, _MOST_EIGENVECTORS = 5000, 4, 3  # that a page stays readable with
-_FIGURE_INCHES = 6, 4.4
+_MOST_ROWS = 5000  # that a page stays readable with
+_INCHES, _SMALL_INCHES, _ROW_INCHES = (4.4, 3.1), (3.0, 2.3), 0.27  # text keeps its size on a phone
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "kernsens", "font.size": 9}
 _NOT_SETTINGS = ("json", "output", "report", "progress", "workers", "reading", "reading_for")
 
 
@@ -41,45 +35,37 @@ def page(findings: Findings, options: Namespace, notes: list[str]) -> str:
     for value in [*vars(options).values(), *getattr(options, "files", [])]:
         if isinstance(value, Path):
             notes = [note.replace(str(value), value.name) for note in notes]
-    plots = _plots(findings.result, options)
+    chosen: Columns = {"option": list(settings), "value": list(settings.values())}
+    sections = [
+        *findings.story(),
+        Section(
+            "The full table", findings.title.splitlines(), tables=[findings.table], folded=True
+        ),
+        Section(
+            "Settings and notes", [f"Note: {note}." for note in notes], tables=[chosen], folded=True
+        ),
+    ]
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.substitute(
         command=escape(options.command),
-        source=escape(settings.get("files") or settings["file"]),
-        conclusions=_each("p", [*findings.lead, *findings.conclusions]),
-        notes=_each("li", notes),
-        plots="\n".join(map(_figure, plots, plots.values())),
-        table=html_table(findings.title, findings.table, _MOST_ROWS, findings.digits),
-        settings=html_table("", {"option": list(settings), "value": list(settings.values())}),
+        source=_text(settings.get("files") or settings["file"]),
+        sections="\n".join(_section(section, findings.digits) for section in sections),
         version=kernsens.__version__,
     )
 
 
-def _plots(result: Screened | AnyModel, options: Namespace) -> dict[str, Draw]:
-    """By caption."""
-    plots: dict[str, Draw] = {}
-    if isinstance(result, Screened):
-        intervals = not (isinstance(result, kernsens.HSICResult) or result.output_names)
-        levels = {"fdr": options.fdr, "fwer": options.fwer}
-        caption = "Influence of each input" + ", with 95% intervals" * intervals
-        plots[caption] = partial(plot.indices, result, **levels)
-        if not result.output_names:
-            plots["Evidence for each input"] = partial(plot.pvalues, result, **levels)
-        return plots
-    shown = (result.output_names or [])[:_MOST_OUTPUTS]
-    for name in shown if result._held_out() else []:
-        plots[f"{name} on runs held out"] = partial(plot.validation, result, output=name)
-    if result.cv_error is not None and len(shown) > 1:
-        plots["The held-out error of each output"] = partial(plot.errors, result)
-    if isinstance(result, kernsens.Emulator):
-        return plots
-    for name in shown:
-        plots[f"{name} against the active variables"] = partial(plot.summary, result, output=name)
-    if isinstance(result, kernsens.ActiveSubspace):
-        plots["Eigenvalues"] = partial(plot.eigenvalues, result)
-        for j in range(min(result.dim, _MOST_EIGENVECTORS)):
-            plots[f"Active variable {j + 1}"] = partial(plot.eigenvector, result, index=j)
-    return plots
+def _section(section: Section, digits: int) -> str:
+    text = "".join(f"<p>{_text(sentence)}</p>" for sentence in section.sentences)
+    parts = [f'<div class="words">{text}</div>' * bool(text)]
+    for small in True, False:
+        if figures := "\n".join(_figure(p) for p in section.pictures if p.small == small):
+            parts.append(f'<div class="figures{" small" * small}">{figures}</div>')
+    for table in section.tables:
+        parts.append(f'<div class="table">{html_table("", table, _MOST_ROWS, digits)}</div>')
+    body, title = "\n".join(parts), _text(section.title)
+    if section.folded:
+        return f"<details><summary>{title}</summary>\n{body}</details>"
+    return f"<section><h2>{title}</h2>\n{body}</section>"
 
 
 def _setting(value: object) -> str:
@@ -88,22 +74,21 @@ def _setting(value: object) -> str:
     return value.name if isinstance(value, Path) else str(value)
 
 
-def _each(tag: str, texts: list[str]) -> str:
-    return "\n".join(f"<{tag}>{escape(printable(text))}</{tag}>" for text in texts)
+def _text(text: str) -> str:
+    return escape(printable(text))
 
 
-def _figure(caption: str, draw: Draw) -> str:
+def _figure(picture: Picture) -> str:
     """An SVG image whose text the browser sets, so that any script has its glyphs."""
-    figure, image = Figure(_FIGURE_INCHES, layout="constrained"), io.BytesIO()
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "kernsens"}),
-        warnings.catch_warnings(),
-    ):
+    width, height = _SMALL_INCHES if picture.small else _INCHES
+    image = io.BytesIO()
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        draw(figure.add_subplot())
+        figure = Figure((width, max(height, _ROW_INCHES * picture.rows)), layout="constrained")
+        picture.draw(figure.add_subplot())
         figure.savefig(image, format="svg", metadata={"Date": None})
-    source = base64.b64encode(image.getvalue()).decode()
+    source, caption = base64.b64encode(image.getvalue()).decode(), _text(picture.caption)
     return (
-        f'<figure><img alt="{escape(caption)}" src="data:image/svg+xml;base64,{source}">'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f'<figure><img alt="{caption}" src="data:image/svg+xml;base64,{source}">'
+        f"<figcaption>{caption}</figcaption></figure>"
     )

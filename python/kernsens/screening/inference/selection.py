@@ -18,5 +18,13 @@ def holm(pvalues: Floats, level: float) -> Mask:
     return _up_to_the_last(pvalues, ascending, passes)
 
 
+def simes(pvalues: Floats) -> Floats:
+    """One p-value for all the hypotheses together. It holds for positively correlated tests."""
+    ascending, count = np.sort(pvalues), np.isfinite(pvalues).sum(axis=-1, keepdims=True)
+    return np.asarray(
+        np.fmin.reduce(ascending * count / np.arange(1, pvalues.shape[-1] + 1), axis=-1)
+    )
+
+
 def _up_to_the_last(pvalues: Floats, ascending: Floats, passes: Mask) -> Mask:
     return np.asarray(pvalues <= np.where(passes, ascending, -1).max(axis=-1, keepdims=True))

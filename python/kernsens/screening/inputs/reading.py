@@ -18,7 +18,7 @@ from kernsens.matrices.lowrank import factor_bytes, pivoted_cholesky
 from kernsens.runs.design.ranks import sorted_columns
 from kernsens.runs.design.repeats import Repeats
 from kernsens.screening.inputs.samples import ColumnSample, ProductSample, Sample, restricted
-from kernsens.screening.inputs.variables import Law, Variables, in_order
+from kernsens.screening.inputs.variables import GAUSSIAN, Law, Variables, in_order
 
 _VALUES_AT_ONCE = 2**23  # of outputs, to bound memory
 _DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
@@ -103,7 +103,9 @@ def _read_product(variable: Variables) -> ProductSample:
     else:
         by_kernel: dict[Kernel, list[Floats]] = {}
         for part in parts:
-            by_kernel.setdefault(part.kernel, []).append(part.values())
+            by_kernel.setdefault(GAUSSIAN if part.kernel._is_radial else part.kernel, []).append(
+                part.values()
+            )
         stacked = ((kernel, np.concatenate(values)) for kernel, values in by_kernel.items())
         matrix = product_matrix((k, _principal(x) if k._is_radial else x) for k, x in stacked)
     used = in_order(batches, (part.kernels for part in parts))

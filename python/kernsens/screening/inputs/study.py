@@ -10,10 +10,12 @@ from kernsens._base.validate import listing, refuse_gaps, same_runs, warn
 from kernsens.kernels import Categorical, Kernel
 from kernsens.kernels.bandwidths import Outliers
 from kernsens.kernels.columns import Kernels, single
+from kernsens.kernels.curve import as_curve
 from kernsens.runs.failures import FailureRule, any_of
 from kernsens.runs.frames import require_same_order
 from kernsens.runs.rounding import without_rounding_noise
 from kernsens.runs.table import Table, as_table, require_repeated_labels
+from kernsens.screening.inputs.curves import read_outputs
 from kernsens.screening.inputs.targets import Weighting, condition_weights, recorded, weigh
 from kernsens.screening.inputs.variables import (
     GAUSSIAN,
@@ -89,7 +91,7 @@ def open_study(
     condition: Weighting | None = None,
 ) -> Study:
     require_same_order({"X": X, "y": y})
-    inputs, observed = as_table(X, check=False), as_table(y, "y", check=False)
+    inputs, (observed, curves) = as_table(X, check=False), read_outputs(y, output_kernel)
     same_runs(inputs.n, "y", observed.n)
     n = inputs.n
     lost, lacking = _failed_runs(inputs, observed, rule, per_output and condition is None)
@@ -108,13 +110,23 @@ def open_study(
 
     outputs, event, weights = observed, None, None
     if target is not None:
-        values, event = weigh("target", target, observed)
+        values, event = weigh("target", curves.seen_by(target) if curves else target, observed)
         outputs, lacking = _target_outputs(values, observed, lacking)
     if condition is not None:
-        weighted = weigh("condition", condition, observed)
+        weighted = weigh("condition", curves.seen_by(condition) if curves else condition, observed)
         weights, event = condition_weights(weighted), weighted.event
-    kernels = _output_kernels(outputs, output_kernel, target, per_output)
     outliers = Outliers.STRAY if target is None else Outliers.NONE
+    times = curves.column_times if curves and outputs.d == observed.d else None
+    by_time = (
+        times is not None
+        and not per_output
+        and (as_curve(output_kernel) or output_kernel is GAUSSIAN)
+    )
+    if curves and by_time:
+        kernels = curves.kernels(outputs, outliers)
+    else:
+        given = GAUSSIAN if as_curve(output_kernel) else output_kernel
+        kernels = _output_kernels(outputs, given, target, per_output)
     parts = []
     for own, places in _divided(outputs, lacking):
         some = _columns(outputs, places).take(own)
@@ -137,6 +149,7 @@ def open_study(
         "output_names": list(outputs.names) if per_output else None,
         "n": len(rows),
         "left_out": left_out,
+        "times": times,
         "target": recorded(target),
         "n_events": None if event is None else _count(event, lacking, outputs.d, per_output),
     }

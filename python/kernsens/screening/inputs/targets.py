@@ -39,7 +39,9 @@ def weigh(argument: str, function: Weighting, outputs: Table) -> Weighted:
     y = columns[0] if outputs.flat else np.column_stack(columns)
     if isinstance(function, Exceedance):
         numbers = floats("y", y, (1, 2), check=False)
-        return Weighted(function._weights(numbers), function._excess(numbers) > 0)
+        return Weighted(
+            function._weights(function._checked(numbers)), function._excess(numbers) > 0
+        )
     values = np.asarray(function(y))
     same_runs(outputs.n, f"{argument}(y)", len(np.atleast_1d(values)))
     is_indicator = values.dtype.kind in "fiub" and ((values == 0) | (values == 1)).all()

@@ -38,7 +38,7 @@ class Outputs(NamedTuple):
         return self._replace(numbers=self.numbers.take(rows), asked=self.asked.take(rows))
 
     def for_event(self, event: Exceedance) -> "Outputs":
-        asked = as_table(event(self.numbers.by_row()), "y")
+        asked = as_table(event._weights(self.numbers.by_row()), "y")
         return Outputs(self.numbers, replace(asked, names=self.numbers.names), event)
 
     @property
