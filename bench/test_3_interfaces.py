@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import compiling
 import kernsens as ks
 import peers
+from cubes import USUAL
 
 
 def command(*arguments):
@@ -87,4 +89,36 @@ def test_a_small_call_from_c(race, capi, name):
         theirs / ours,
         2,
         unit="× faster",
+    )
+
+
+def test_the_whole_report(race, tmp_path):
+    X = np.random.default_rng(0).random((500, 80))
+    runs = pd.DataFrame(X).add_prefix("p").assign(y=np.where(X[:, 9] > 0.98, -9999, USUAL[0](X)))
+    runs.to_csv(tmp_path / "runs.csv", index=False)
+    command = [
+        "-m",
+        "kernsens",
+        "screen",
+        "runs.csv",
+        "-y",
+        "y",
+        "--above",
+        "95%",
+        "--report",
+        "study.html",
+    ]
+    run = partial(subprocess.run, cwd=tmp_path, check=True, capture_output=True)
+    imports = race.best(
+        lambda: run([sys.executable, "-c", "import pandas, scipy.stats, matplotlib.figure"])
+    )
+    ours = race.ours(lambda: run([sys.executable, *command]))
+    other = f"importing pandas, SciPy and Matplotlib, {imports:.2g} s"
+    race.record(
+        "`kernsens screen --above --report`, 500 runs of 80 inputs",
+        ours,
+        other,
+        ours,
+        at_most=5,
+        unit=" s",
     )

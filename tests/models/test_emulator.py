@@ -257,3 +257,17 @@ def test_a_sum_of_parts_is_learnt_part_by_part(tmp_path):
     assert ks.rrmse(output(new), mean) < 1e-3
     assert np.mean(np.abs(mean - output(new)) < 2 * std) > 0.85
     assert model.gradient(new)[:, 2] == pytest.approx(5 * np.cos(5 * new[:, 2]), abs=0.01)
+
+
+def test_a_product_of_effects_on_a_scaled_box():
+    def output(u):
+        return (1 + 2 * u[:, 0]) * np.sqrt(1 + 3 * u[:, 1]) / (0.4 + u[:, 2]) ** 2
+
+    u, new = np.random.default_rng(0).random((2, 60, 3))
+    model = ks.emulate(u, output(u))
+    (process,) = model._predictor().surface.processes
+    assert process.skew is not None and process.shifts.any()
+    assert ks.rrmse(output(new), model.predict(new)) < 0.004
+    assert model.gradient(new)[:, 0] == pytest.approx(
+        2 * output(new) / (1 + 2 * new[:, 0]), rel=0.1
+    )

@@ -90,7 +90,7 @@ def test_a_scenario_counts_as_one_draw():
         (lambda x: np.exp(40 * x[:3].sum(axis=0)), 60, 30, 3),
         (lambda x: x[:3].sum(axis=0) + 1e4 * (noise(120) > 2), 120, 30, 3),
     ],
-    ids="product wave spread many saturated skewed wild".split(),
+    ids=["product", "wave", "spread", "many", "saturated", "skewed", "wild"],
 )
 def test_effects_of_every_kind(function, n, d, count):
     X = uniform(n, d)

@@ -29,6 +29,7 @@ from kernsens.runs.table import as_table, position
 MOST_SUGGESTED = 2000
 
 _SIGNS = {"minimize": 1, "maximize": -1}
+_ACCURATE, _FINER = 1e-3, 4  # a share missed, below which so many times more points pay
 _MOST_PAIRED, _MOST_OUTCOMES = 10, 8
 
 
@@ -64,12 +65,11 @@ class Deciding(ABC):
         -------
         SobolIndices
         """
-        misses, generator, population = self._misses(), _generator(rng), self._population.get()
-        members = [[j] for j in range(population.d)]
-        decomposed = Decomposed(self._standardised, members, misses.unexplained)
-        (first, total), stderrs = misses.widened(decomposed.shares(population, generator, True))
-        interacting = np.argsort(-np.abs(total - first).max(axis=0))[:_MOST_PAIRED]
-        arrays = first, total, *stderrs, decomposed.pairs(population, interacting, generator)
+        misses, generator = self._misses(), _generator(rng)
+        finer = _FINER if misses.missed.min() < _ACCURATE else 1
+        shares = self._decomposed().shares(self._population.get(), generator, finer)
+        (first, total), stderrs = misses.widened(shares)
+        arrays = first, total, *stderrs, self._pairs(np.abs(total - first).max(axis=0), generator)
         outputs = list(self.output_names or [])
         return SobolIndices(list(self.names), outputs, *(a[0] if self._flat else a for a in arrays))
 
@@ -252,6 +252,16 @@ class Deciding(ABC):
             names[o], predictor.of_output(o), scatter.of_output(o), self._population.get(), self.n
         )
 
+    def _decomposed(self) -> Decomposed:
+        predictor, spreads = self._predictor(), self._spreads()
+        members = [[j] for j in range(len(self.names))]
+        return Decomposed(lambda x: predictor.at(x) / spreads, members, self._misses().unexplained)
+
+    def _pairs(self, interacting: Floats, rng: np.random.Generator) -> Floats:
+        """Second orders, given how much each input interacts."""
+        among = np.argsort(-interacting)[:_MOST_PAIRED]
+        return self._decomposed().pairs(self._population.get(), among, rng)
+
     def _misses(self) -> Misses:
         surface, validation = self._predictor().surface, self._validation.get()
         noise = np.minimum(surface.noise / self._spreads() ** 2, 1)
@@ -269,9 +279,6 @@ class Deciding(ABC):
             x = population.sample(unit_points(2**10, population.d, _generator(None)))
             spreads = self._predictor().at(x).std(axis=0)
         return np.where(spreads > 0, spreads, np.inf)
-
-    def _standardised(self, x: Floats) -> Floats:
-        return self._predictor().at(x) / self._spreads()
 
     def _fixed(self, given: Mapping[Any, Any] | None) -> Floats:
         if not isinstance(given := {} if given is None else given, Mapping):

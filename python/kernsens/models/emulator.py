@@ -21,8 +21,9 @@ from kernsens.models.inputs.study import Study, open_study, require_gradient_sig
 from kernsens.models.model import Model
 from kernsens.models.predictor import Predictor, Reduction
 from kernsens.models.process.fitting import EMULATOR
+from kernsens.models.process.tuning import Budget
 from kernsens.models.surface import FEWEST_RUNS, Choices, Examples, Surface, fit_surface
-from kernsens.models.validation import Refit, validate, validation_sample
+from kernsens.models.validation import ENOUGH_HELD_OUT, Refit, validate, validation_sample
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 
@@ -138,33 +139,47 @@ def emulate(
     study = open_study(
         X, y, gradients, gradient_units, bounds, marginals, weights, None, failures, scheduler
     )
-    return emulator_of(study, seed, scheduler, refit)
+    return emulator_of(study, seed, scheduler)
 
 
-def emulator_of(study: Study, seed: int, scheduler: Scheduler, in_folds: Refit) -> Emulator:
+def emulator_of(
+    study: Study,
+    seed: int,
+    scheduler: Scheduler,
+    budget: Budget = EMULATOR,
+    in_folds: Refit | None = None,
+    held_out: int = ENOUGH_HELD_OUT,
+) -> Emulator:
     runs = study.runs
     if runs.n < FEWEST_RUNS:
         raise ValueError(f"an emulator needs at least {FEWEST_RUNS} runs; got {runs.n}")
     if runs.gradients is not None:
         require_gradient_signal(runs, runs.activity().sum())
         check_against_outputs(runs)
-    surface, choices = _fit(runs, scheduler)
+    surface, choices = _fit(runs, budget, scheduler)
     return Emulator(
         **study.fields(),
         **choices._asdict(),
         _reduction=Reduction(runs.domain),
         _surface=Lazy.of(surface),
         _validation=Lazy(
-            partial(validate, validation_sample(runs), in_folds, seed, scheduler.for_later())
+            partial(
+                validate,
+                validation_sample(runs),
+                in_folds or refit,
+                seed,
+                scheduler.for_later(),
+                held_out,
+            )
         ),
     )
 
 
-def _fit(runs: ScaledRuns, scheduler: Scheduler) -> tuple[Surface, Choices]:
+def _fit(runs: ScaledRuns, budget: Budget, scheduler: Scheduler) -> tuple[Surface, Choices]:
     columns, counts = runs.inputs().by_row(), runs.domain.level_counts
     examples = Examples(columns, counts, runs.outputs(), runs.weights, runs.gradients)
-    return fit_surface(examples, EMULATOR, scheduler)
+    return fit_surface(examples, budget, scheduler)
 
 
 def refit(runs: ScaledRuns, held_out: Indices) -> Predictor:
-    return Predictor(Reduction(runs.domain), _fit(runs, SERIAL)[0])
+    return Predictor(Reduction(runs.domain), _fit(runs, EMULATOR, SERIAL)[0])

@@ -96,6 +96,8 @@ SCHEMA = {
     "process.signal": Entry(float),
     "process.noise": Entry(float),
     "process.parts": Entry(int, "u", optional=True),
+    "process.skew": Entry(float, "3", optional=True),
+    "process.shifts": Entry(float, "p", optional=True),
     "errors.overall": Entry(float),
     "errors.overall_stderr": Entry(float),
     "errors.each": Entry(float, "q"),
@@ -135,7 +137,8 @@ class Entries(dict[str, Any]):
             raise ValueError(f"it lacks {key!r}")
 
     def add(self, group: str, *values: object) -> None:
-        self.update(zip(_keys(group), values, strict=True))
+        """Optional values at the end may be left out."""
+        self.update(zip(_keys(group), values, strict=False))
 
     def has(self, group: str) -> bool:
         return any(key in self for key in _keys(group))
@@ -204,9 +207,8 @@ def _from_version_1(old: Entries) -> None:
         explainer = old["surface.rotation"] * np.sqrt(spectrum / (spectrum + noise[o] / signal[o]))
         shared = zeros, old["surface.centre"], old["surface.metric"], 0.0, landmarks, limits
         mean = old["surface.coefficients"][:, o], np.empty((0, int(dim))), 0.0
-        old.add(
-            f"process{o}", *shared, *mean, explainer, signal[o], max(noise[o], least_noise[o]), None
-        )
+        variances = explainer, signal[o], max(noise[o], least_noise[o])
+        old.add(f"process{o}", *shared, *mean, *variances)
     if "validation.error" in old:
         error, unknown = old["validation.error"], np.full(q, np.nan)
         old.add("errors", error, np.nan, unknown if q > 1 else error[None], unknown)
@@ -215,9 +217,12 @@ def _from_version_1(old: Entries) -> None:
 
 def _checked(arrays: Entries) -> Entries:
     """With scalars and text as Python's own."""
-    entries, sizes = Entries(), {"2": 2, "s": len(QUANTILE_SCORES), "k": int(arrays.get("dim", 0))}
+    entries, sizes = (
+        Entries(),
+        {"2": 2, "3": 3, "s": len(QUANTILE_SCORES), "k": int(arrays.get("dim", 0))},
+    )
     for key in arrays:
-        if (entry := SCHEMA.get(_unnumbered(key))) is None or arrays[key] is None:
+        if (entry := SCHEMA.get(_unnumbered(key))) is None:
             continue
         array, (dtype, axes, _), group = np.asarray(arrays[key]), entry, key.partition(".")[0]
         names = [group + axis if axis in _OWN_AXES else axis for axis in axes]

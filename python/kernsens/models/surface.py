@@ -14,8 +14,7 @@ from kernsens._base.validate import require_memory
 from kernsens.models.format import Entries
 from kernsens.models.inputs.scaled import spreads
 from kernsens.models.process.fitted import GaussianProcess
-from kernsens.models.process.fitting import FIT_SECONDS, ColumnRoles, Summary, fit
-from kernsens.models.process.observations import Observations
+from kernsens.models.process.fitting import FIT_SECONDS, ColumnRoles, Runs, Summary, fit_runs
 from kernsens.models.process.tuning import Budget
 from kernsens.runs.table import indicators
 
@@ -73,8 +72,12 @@ class Surface:
 
     @property
     def noise(self) -> Floats:
-        """(q,): the variance of a run about it."""
-        return np.asarray([process.noise for process in self.processes] @ self.loadings**2)
+        """(q,): the variance of a typical run about it."""
+        return np.asarray([process.typical_noise for process in self.processes] @ self.loadings**2)
+
+    def noise_at(self, columns: Floats) -> Floats:
+        x = _expanded(columns, self.level_counts)
+        return _mixed([own.noise * own.stretch(x) ** 2 for own in self.processes], self.loadings**2)
 
     def of_output(self, output: int) -> "Surface":
         used = np.flatnonzero(self.loadings[:, output]).tolist() or [0]
@@ -125,25 +128,28 @@ def fit_surface(
     require_memory(f"{counts.sum():,} levels of {len(y):,} runs", 32 * len(y) * int(counts.sum()))
     units = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 0)
     mixing, unmixing = _components((y - level) * units)
+    budget = budget._replace(skew=budget.skew and y.shape[1] <= _MOST_COMPONENTS)
     latent, x = (y - level) * units @ mixing, _expanded(columns, counts)
     input_of = np.repeat(
         np.arange(len(counts)), np.append(np.ones(numeric.sum(), int), counts[~numeric])
     )
 
-    def task(i: int) -> tuple[Observations, ColumnRoles, Budget]:
+    def task(i: int) -> tuple[Runs, ColumnRoles, Budget]:
         slopes = None
         if gradients is not None:
             slopes = ((units * mixing[:, i]) @ gradients)[:, numeric]
             slopes = np.pad(slopes, ((0, 0), (0, int(counts.sum()))))
-        known = Observations.of(x, latent[:, i], weights, slopes)
+        known = Runs(x, latent[:, i], weights, slopes)
         return known, ColumnRoles(int(numeric.sum()), input_of, strengths), budget
 
     if (count := len(unmixing)) == 1:
         with scheduler.steps("Tuning", _SEARCHES) as report:
-            fits = [fit(*task(0), scheduler, report)]
+            fits = [fit_runs(*task(0), scheduler, report)]
     else:
         tasks, seconds = ((*task(i), SERIAL) for i in range(count)), FIT_SECONDS * count
-        fits = scheduler.map(fit, tasks, count=count, seconds=seconds, label="Outputs", blas=True)
+        fits = scheduler.map(
+            fit_runs, tasks, count=count, seconds=seconds, label="Outputs", blas=True
+        )
     surface = Surface(counts, [process for process, _ in fits], unmixing * spread, level)
     main = [fits[i] for i in np.abs(unmixing).argmax(axis=0)]
     return surface, _choices(surface, main, gradients is not None)

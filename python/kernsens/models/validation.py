@@ -18,7 +18,7 @@ from kernsens.runs.table import Table
 _FEWEST_FAMILIES = 5
 _MOST_RUNS, _MOST_GRADIENT_VALUES = 2**14, 2**24  # a larger study is validated on a sample
 _FOLDS = 10  # with fewer, the error of a model from so many fewer runs would be misleadingly high
-_ENOUGH_HELD_OUT = 400  # runs, after which the other folds are skipped
+ENOUGH_HELD_OUT = 400  # runs, after which the other folds are skipped
 _FIT_SECONDS = 0.01  # at least
 _FLOOR, _ROUNDING = 2.0, 1e-16  # times the median and the greatest squared error
 _UNSTEADY_RUNS = 50  # up to which the quantile and the mean square count alike
@@ -80,7 +80,7 @@ class Folds(NamedTuple):
 
     @classmethod
     def of(
-        cls, runs: ScaledRuns, seed: int, count: int = _FOLDS, enough: float = _ENOUGH_HELD_OUT
+        cls, runs: ScaledRuns, seed: int, count: int = _FOLDS, enough: float = ENOUGH_HELD_OUT
     ) -> "Folds":
         """Each family lies in one fold. Only so many of `count` folds are kept as are `enough`."""
         family = families(runs.inputs().by_row())
@@ -106,7 +106,7 @@ class Folds(NamedTuple):
 def validation_sample(runs: ScaledRuns) -> ScaledRuns:
     """A copy, which may be kept until the error is asked for."""
     values = 1 if runs.gradients is None else runs.q * runs.domain.d
-    return runs.sample(min(max(_MOST_GRADIENT_VALUES // values, 10 * _ENOUGH_HELD_OUT), _MOST_RUNS))
+    return runs.sample(min(max(_MOST_GRADIENT_VALUES // values, 10 * ENOUGH_HELD_OUT), _MOST_RUNS))
 
 
 def validate(
@@ -114,7 +114,7 @@ def validate(
     refit: Refit,
     seed: int,
     scheduler: Scheduler,
-    enough: int = _ENOUGH_HELD_OUT,
+    enough: int = ENOUGH_HELD_OUT,
 ) -> Validation | None:
     """None if the runs are too few."""
     if runs is None or (folds := Folds.of(runs, seed, enough=enough)).too_few:

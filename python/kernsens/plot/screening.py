@@ -99,7 +99,8 @@ def indices(
         return ax
 
     of_output = _output_index(value, output)
-    sizes, height = np.nan_to_num(first.sizes[of_output]), 0.8 / len(series)
+    leading = value._sizes() if isinstance(value, Selection) else first.sizes
+    sizes, height = np.nan_to_num(leading[of_output]), 0.8 / len(series)
     pale = np.zeros(len(sizes), bool)
     if isinstance(value, Selection) and value._evidence() is not None:
         pale = ~value._passing(fdr, fwer)[of_output]

@@ -18,6 +18,7 @@ from kernsens.screening.finding import Finding, Inputs
 from kernsens.screening.stagewise.outputs import Outputs, sift
 
 _STEPS, _FEWEST_RUNS = 6, 8
+_TUNING_RUNS = 100  # of each step's emulator
 _MOST_RUNS, _MOST_VALUES = 2**11, 2**23  # that a result keeps for this
 _NOTABLE = 0.01  # a total share
 _STEP_SECONDS = 0.1
@@ -94,7 +95,9 @@ class Replay(NamedTuple):
     def convergence(self, last: Finding, n: int, options: Options) -> Convergence:
         sizes = (self.inputs.table.n * 2 ** (-np.arange(_STEPS, 0, -1) / 2)).astype(np.intp)
         sizes = sizes[sizes >= _FEWEST_RUNS]
-        serial = options._replace(scheduler=SERIAL)
+        serial = options._replace(
+            scheduler=SERIAL, budget=options.budget._replace(runs=_TUNING_RUNS)
+        )
         steps = options.scheduler.map(
             self._step,
             ((size, serial) for size in sizes),
@@ -124,5 +127,5 @@ class Replay(NamedTuple):
         sizes = np.where(spreads(y) > 0, spreads(y), np.inf)
         missed = np.square((y[size:] - explanation.mean(x)) / sizes).mean(axis=0).clip(max=1)
         totals = np.zeros(len(inputs.names))
-        totals[finding.found] = explanation.totals_given(missed)
+        totals[finding.found] = outputs.weights @ explanation.rough_shares(missed)[1]
         return finding.selected, totals * finding.selected, float(1 - outputs.weights @ missed)

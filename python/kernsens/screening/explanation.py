@@ -14,10 +14,12 @@ from kernsens._base.types import Data, Floats, Indices, Mask
 from kernsens.kernels import Kernel
 from kernsens.kernels.columns import Kernels
 from kernsens.models.decisions.sobol import Decomposed, Misses, Shares
-from kernsens.models.emulator import Emulator, emulator_of, refit
+from kernsens.models.emulator import Emulator, emulator_of
 from kernsens.models.inputs.population import Population
 from kernsens.models.inputs.scaled import spreads
 from kernsens.models.inputs.study import open_study
+from kernsens.models.process.fitting import EMULATOR
+from kernsens.models.process.tuning import Budget
 from kernsens.models.validation import Refit
 from kernsens.runs.events import Exceedance
 from kernsens.runs.failures import FailureRule
@@ -28,6 +30,7 @@ from kernsens.screening.stagewise.outputs import Outputs
 
 _KEEP_ALL = FailureRule(drop_missing=False, codes=())
 _NEAR_THRESHOLD = 50  # runs, among which the model's doubt is taken for that of the event
+_ENOUGH_HELD_OUT = 160  # runs, to say how much is explained
 _DRAWN_RUNS = 2**11
 
 
@@ -39,6 +42,7 @@ class Options(NamedTuple):
     output_kernel: Kernels
     seed: int
     scheduler: Scheduler
+    budget: Budget = EMULATOR
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Explanation:
     related: bool  # whether the runs are
     outputs: Outputs
     options: Options
-    refit: Refit = refit
+    refit: Refit | None = None
 
     @cached_property
     def inputs(self) -> Table:
@@ -59,7 +63,7 @@ class Explanation:
     @cached_property
     @serial_blas()
     def emulator(self) -> Emulator:
-        laws, _, _, seed, scheduler = self.options
+        laws, _, _, seed, scheduler, budget = self.options
         own = [laws[j] for j in np.flatnonzero(self.chosen)]
         given, y = {j: law for j, law in enumerate(own) if law is not None}, self.outputs.numbers
         study = open_study(
@@ -67,7 +71,9 @@ class Explanation:
         )
         runs = replace(study.runs, domain=study.runs.domain._replace(chosen=self.chosen))
         return replace(
-            emulator_of(study._replace(runs=runs), seed, scheduler, self.refit),
+            emulator_of(
+                study._replace(runs=runs), seed, scheduler, budget, self.refit, _ENOUGH_HELD_OUT
+            ),
             _population=Lazy(partial(Population.of, self.table, laws, self.chosen)),
             _table=Lazy(partial(Population.of, self.table, laws)),
         )
@@ -94,10 +100,11 @@ class Explanation:
         return float(self.explained_each[counted] @ self.outputs.weights[counted])
 
     @cached_property
+    @serial_blas()
     def sobol_each(self) -> Shares:
         """With an axis of outputs."""
         misses = self.emulator._misses()
-        shares = self.shares_given(misses.unexplained, errors=True)
+        shares = self._decomposed(misses.unexplained).shares(*self._drawing())
         if event := self.outputs.event:
             misses = misses.of_event(
                 (event._excess(self.outputs.numbers.by_row()) > 0).mean(axis=0)
@@ -108,18 +115,20 @@ class Explanation:
     def sobol(self) -> Shares:
         return Shares(*(self.outputs.weights @ array for array in self.sobol_each))
 
-    def totals_given(self, missed: Floats) -> Floats:
-        """Of each variable, given the share of each output's variance that the emulator misses."""
-        unexplained = Misses(missed, np.square(self.emulator.noise / self._sizes), 1).unexplained
-        return np.asarray(self.outputs.weights @ self.shares_given(unexplained).values[1])
-
     @serial_blas()
-    def shares_given(self, unexplained: Floats, errors: bool = False) -> Shares:
-        members, rng = list(self.variables.values()), np.random.default_rng(self.options.seed)
-        decomposed = Decomposed(lambda x: self.mean(x) / self._sizes, members, unexplained)
+    def rough_shares(self, missed: Floats) -> Floats:
+        """(2, outputs, variables), given the share of each output's variance that is missed."""
+        unexplained = Misses(missed, np.square(self.emulator.noise / self._sizes), 1).unexplained
+        return self._decomposed(unexplained).roughly(*self._drawing())
+
+    def _decomposed(self, unexplained: Floats) -> Decomposed:
+        members = list(self.variables.values())
         if self.outputs.event:
-            decomposed = Decomposed(self._chances, members, None)
-        return decomposed.shares(self.emulator._population.get(), rng, errors)
+            return Decomposed(self._chances, members, None)
+        return Decomposed(lambda x: self.mean(x) / self._sizes, members, unexplained)
+
+    def _drawing(self) -> tuple[Population, np.random.Generator]:
+        return self.emulator._population.get(), np.random.default_rng(self.options.seed)
 
     def anova(self, names: list[str]) -> Shares:
         """HSIC-ANOVA among some variables. Related runs are replaced by draws from the emulator."""
@@ -156,7 +165,7 @@ class Explanation:
         return self.emulator._predictor().at(x)
 
     def _drawn(self) -> tuple[Table, Data]:
-        rng, population = np.random.default_rng(self.options.seed), self.emulator._population.get()
+        population, rng = self._drawing()
         x = population.sample(rng.random((_DRAWN_RUNS, population.d)))
         y = self.mean(x) + self.emulator.noise * rng.standard_normal((len(x), len(self._sizes)))
         if (event := self.outputs.event) and 0 < np.mean(event._excess(y) > 0) < 1:

@@ -89,7 +89,7 @@ class Finding:
         """Without the inputs that move y only far from the threshold."""
         if not self.explanation:
             return self
-        shares = self.explanation.shares_given(np.zeros(1)).values.max(axis=(0, 1))
+        shares = self.explanation.rough_shares(np.zeros(1)).max(axis=(0, 1))
         idle = np.flatnonzero(self.found)[(shares < _LEAST_IN_EVENT) & shares.any()]
         return replace(
             self, pvalues=np.where(np.isin(range(len(self.names)), idle), 1, self.pvalues)

@@ -41,7 +41,9 @@ class Crashes:
         x = numbers.to_numpy()
         low, high = x[self.failed].min(axis=0), x[self.failed].max(axis=0)
         shares = np.minimum((x >= low).mean(axis=0), (x <= high).mean(axis=0))
-        return list(numbers.columns[holm(2 * shares ** self.failed.sum(), _LEVEL)]) if x.size else []
+        return (
+            list(numbers.columns[holm(2 * shares ** self.failed.sum(), _LEVEL)]) if x.size else []
+        )
 
     def sentences(self) -> list[str]:
         if not (count := int(self.failed.sum())):
@@ -68,4 +70,4 @@ class Crashes:
         among, everywhere = (
             f"{value(c.min())} to {value(c.max())}" for c in (column[self.failed], column)
         )
-        return f"In them {name} runs from {among}, and in all runs from {everywhere}."
+        return f"They have {name} from {among}, of a whole range of {everywhere}."

@@ -8,6 +8,7 @@ import pandas as pd
 
 import kernsens as ks
 from kernsens import plot
+from kernsens._base.types import Floats
 from kernsens._base.validate import listing
 from kernsens.cli.report.findings import Picture, Section
 from kernsens.cli.report.wording import percent
@@ -37,7 +38,7 @@ def story(model: AnyModel, opening: Sequence[str], runs: pd.DataFrame | None) ->
     return [
         Section("The answer", sentences, pictures),
         *combinations(model),
-        *effects(model, [model.names[j] for j in order], runs, indices),
+        *effects(model, [model.names[j] for j in order], runs, indices.second_order),
         *validation(model),
     ]
 
@@ -50,7 +51,7 @@ def shares_caption(subject: str) -> str:
 
 
 def effects(
-    model: AnyModel, inputs: list[str], runs: pd.DataFrame | None, indices: ks.SobolIndices
+    model: AnyModel, inputs: list[str], runs: pd.DataFrame | None, pairs: Floats
 ) -> list[Section]:
     """On the first output, of the first few `inputs`."""
     if not inputs or not model.output_names:
@@ -63,16 +64,14 @@ def effects(
         dots = None if some is None or name not in some else (some[own], some[name])
         opening = f"By {own}," if found.values[own].dtype == object else f"As {own} grows,"
         draw = partial(plot.effects, found, input=own, runs=dots)
-        pictures.append(
-            Picture(f"{opening} {name} {found._shape(own)} on average.", draw, small=True)
-        )
+        pictures.append(Picture(f"{opening} {name} {found._shape(own)}.", draw, small=True))
     sentences = [
         f"Each line is the mean of {name} as one input moves, with a 95% band."
         + " The dots are runs, which scatter because the other inputs vary too."
         * (runs is not None)
         + f" The {len(inputs) - len(shown)} weakest inputs are left out."
         * (len(inputs) > len(shown)),
-        _interactions(model, indices),
+        _interactions(model, pairs),
     ]
     return [Section("Which way each input pushes", list(filter(None, sentences)), pictures)]
 
@@ -128,8 +127,8 @@ def validation(model: AnyModel) -> list[Section]:
     ]
 
 
-def _interactions(model: AnyModel, indices: ks.SobolIndices) -> str:
-    shares = indices.second_order.reshape(-1, len(model.names), len(model.names))[0]
+def _interactions(model: AnyModel, second_order: Floats) -> str:
+    shares = second_order.reshape(-1, len(model.names), len(model.names))[0]
     coupled = model._population.get().coupled()
     shares = np.triu(shares) * ~np.outer(coupled, coupled)  # those share more than an interaction
     strongest = zip(

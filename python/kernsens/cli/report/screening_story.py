@@ -57,15 +57,7 @@ class _Story:
         sections = [self._answer(), _runs(self.screening, self.result.design._sentences())]
         if model := self.result.emulator:
             if model.output_names == [self.screening.label] and not self.result.output_names:
-                chosen = [
-                    c
-                    for name in self._selected(self.result)
-                    for c in self.screening.columns_of(name)
-                ]
-                runs = self.screening.succeeded
-                sections += model_story.effects(
-                    model, [c for c in chosen if c in model.names], runs, model.sobol()
-                )
+                sections += self._effects(model)
             sections += self._threshold(model) + model_story.validation(model)
         return [*sections, Section("The method", _METHOD, folded=True)]
 
@@ -108,6 +100,19 @@ class _Story:
             )
         return Section("The answer", sentences, shown)
 
+    def _effects(self, model: ks.Emulator) -> list[Section]:
+        columns = self._columns(self.result, model)
+        leading = np.array([-columns.index(n) if n in columns else -np.inf for n in model.names])
+        pairs = model._pairs(leading, np.random.default_rng(0))
+        return model_story.effects(model, columns, self.screening.succeeded, pairs)
+
+    def _columns(self, result: ks.ScreenResult, model: ks.Emulator) -> list[str]:
+        """Those of the selected inputs, the most influential first."""
+        columns = (
+            own for name in self._selected(result) for own in self.screening.columns_of(name)
+        )
+        return [column for column in columns if column in model.names]
+
     def _threshold(self, model: ks.Emulator) -> list[Section]:
         screening = self.screening
         if not (
@@ -118,12 +123,7 @@ class _Story:
         inside = event._excess(runs[screening.label].to_numpy()) > 0
         worst = model.maximize() if event.side == "above" else model.minimize()
         selected = self._selected(of_event)
-        columns = [
-            column
-            for name in selected
-            for column in screening.columns_of(name)
-            if column in model.names
-        ]
+        columns = self._columns(of_event, model)
         settings = (
             f"{name} = {value(worst.x[model.names.index(name)])}" for name in columns or model.names
         )
@@ -165,7 +165,9 @@ class _Story:
         parts = []
         for j in places[:_MOST_NAMED]:
             alone, total = result.sobol_first[j], result.sobol_total[j]
-            shared = f", or {percent(alone)} with what it shares" * bool(alone > total + _NOTABLE)
+            shared = f" ({percent(alone)} with what it shares with others)" * bool(
+                alone > total + _NOTABLE
+            )
             if max(alone, total) >= _NOTABLE or not parts:
                 parts.append(f"{result.names[j]} {percent(total)}{shared}")
         return "; ".join(parts)

@@ -2,14 +2,13 @@
 
 import re
 
-from kernsens.cli.reading.cells import without_unit
-
+_UNIT = re.compile(r"\s+\[[^]]*]$")
 _TIME = re.compile(r"(.*?)((?:(?<![^\W_])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(\D*)")
 
 
 def curve_columns(outputs: list[str]) -> tuple[list[list[str]], list[float] | None]:
     """The columns of each variable, and their common times if the names end in some."""
-    matches = [_TIME.fullmatch(name) or _TIME.fullmatch(without_unit(name)) for name in outputs]
+    matches = [_TIME.fullmatch(_UNIT.sub("", name)) for name in outputs]
     variables: dict[tuple[str, str], dict[float, str]] = {}
     for name, match in zip(outputs, matches, strict=True):
         if match:

@@ -78,10 +78,11 @@ class Outcome:
     def _belief(self, x: Floats) -> Belief:
         checkpoint()
         surface, calibration = self.predictor.surface, self.predictor.calibration
-        mean, variance = self.predictor.mean_and_variance(as_table(x, check=False)).T
+        mean, variance = self.predictor.mean_and_variance(table := as_table(x, check=False)).T
         deviation = calibration.deviation(variance[:, None])[:, 0] if calibration else variance**0.5
         deviation = deviation * self.scatter.scale(mean)
         own = np.full(len(x), 1 / self.runs)  # of which a user's regressor says nothing
         if isinstance(surface, Surface):
-            own = 1 - surface.noise[0] / np.maximum(variance, max(surface.noise[0], 1e-300))
+            noise = surface.noise_at(self.predictor.reduction(table))[:, 0]
+            own = (1 - noise / np.maximum(variance, 1e-300)).clip(0)
         return Belief(mean, deviation * np.sqrt(own), deviation * np.sqrt(1 - own))

@@ -12,10 +12,11 @@ from kernsens.runs.events import Exceedance
 
 _FIRST_POINTS, _BATCH_VALUES, _BATCHES = 2**13, 2**21, 4  # each batch is a scramble of its own
 _MOST_SECONDS = 1.0  # of predicting, roughly
-_FINE_ENOUGH, _BESIDE_THE_MODEL = 0.002, 0.25  # an integration's relative error
+_FINE_ENOUGH, _BESIDE_THE_REST = 0.002, 0.4  # an integration's relative error
 _PILOT, _FAR = 512, 6.0  # points that show how wide the edge is; deviations beyond which it ends
 _EDGE_POINTS, _DRAWS, _REDRAWS = 384, 400, 8
 _QUANTILE_POINTS, _MATCHED_POINTS = 2**18, 2**11
+_SHARED_ERROR = 0.4
 _MAP_POINTS = 2**8
 
 
@@ -67,6 +68,7 @@ def probability(
     population, count = outcome.population, _FIRST_POINTS
     seconds = outcome.predictor.surface.seconds(False) + 20 * outcome.predictor.reduction.seconds
     most = min(_MOST_SECONDS / seconds / _BATCHES, _BATCH_VALUES / population.d)
+    of_laws = _by_the_laws(outcome, event, population, fixed, rng)
     while True:
         batches = (unit_points(count, population.d, rng) for _ in range(_BATCHES))
         each, edges = zip(
@@ -74,14 +76,14 @@ def probability(
         )
         estimate, stderr = float(np.mean(each)), np.std(each, ddof=1) / _BATCHES**0.5
         size, changes = min(estimate, 1 - estimate), _by_the_model(outcome, event, edges, rng)
-        enough = max(_FINE_ENOUGH * size, _BESIDE_THE_MODEL * changes.std())
+        enough = max(_FINE_ENOUGH * size, _BESIDE_THE_REST * np.hypot(changes.std(), of_laws))
         if (size > 0 and 2 * stderr <= enough) or 2 * count > most:
             break
         count *= 4 if 4 * count <= most else 2
     if size == 0:  # by the rule of three
         margin = 3 / (count * _BATCHES)
         return estimate, max(estimate - margin, 0), min(estimate + margin, 1)
-    spread = np.hypot(2 * stderr, _by_the_laws(outcome, event, population, fixed, rng))
+    spread = np.hypot(2 * stderr, of_laws)
     # On the scale of the odds, so that a small probability's interval stays above zero.
     odds = scipy.special.logit(np.clip(estimate + changes, size / 100, 1 - size / 100))
     odds += (
@@ -137,7 +139,10 @@ def _by_the_model(
     x, belief, weights = edge.thinned(outcome, event, _EDGE_POINTS)
     # The size of the noise, and above all its tail, is known only from so many runs.
     noise = belief.noise * np.exp(rng.standard_normal((_DRAWS, 1)) * 2 / outcome.runs**0.5)
-    truths = Belief(belief.mean + outcome.errors(x, belief, _DRAWS, rng), np.zeros(1), noise)
+    # A process rounds off what it can't resolve, and so errs the same way along much of an edge.
+    errors = outcome.errors(x, belief, _DRAWS, rng)
+    errors += _SHARED_ERROR * belief.error * rng.standard_normal((_DRAWS, 1))
+    truths = Belief(belief.mean + errors, np.zeros(1), noise)
     drawn = chances(outcome, event, truths) @ weights
     return np.asarray(drawn - drawn.mean())
 

@@ -24,7 +24,6 @@ _EVENT_POINTS = 2**14  # of which only those in or near the event are varied
 _NEGLIGIBLE = 1e-4  # a probability
 _SMOOTHNESS = 2.0  # an error that is smooth counts for that many times fewer runs
 _DETAIL = 0.1  # of the variance
-_ACCURATE = 1e-4  # a share missed, below which more points are worth their time
 
 
 class Shares(NamedTuple):
@@ -73,26 +72,32 @@ class Decomposed(NamedTuple):
     members: Sequence[Sequence[int]]  # the columns of each variable
     unexplained: Floats | None  # a variance that counts in the whole; None for an event's chances
 
-    def shares(self, population: Population, rng: np.random.Generator, errors: bool) -> Shares:
+    def shares(self, population: Population, rng: np.random.Generator, finer: int = 1) -> Shares:
         """The errors are those of the integration and of an estimated population."""
-        count = _EVENT_POINTS
-        if self.unexplained is not None:
-            count = _POINTS * (4 if errors and self.unexplained.min() < _ACCURATE else 1)
-        points = [unit_points(count, 2 * population.d, rng) for _ in range(_SCRAMBLES)]
+        points = [
+            unit_points(self._count * finer, 2 * population.d, rng) for _ in range(_SCRAMBLES)
+        ]
         each = np.array([self._on(population, u) for u in points])
         variance = each.var(axis=0, ddof=1) / _SCRAMBLES
-        if errors and population.is_estimated:
-            few = points[0][: (_POINTS if self.unexplained is not None else count) // _FEWER]
+        if population.is_estimated:
+            few = points[0][: self._count // _FEWER]
             others = [self._on(population.redrawn(rng), few) for _ in range(_REDRAWS)]
             variance += np.square(others - self._on(population, few)).mean(axis=0)
         first, total = each.mean(axis=0).clip(0, 1)
         first = first if population.couplings else np.minimum(first, total)
         return Shares(np.array([first, total]), np.sqrt(variance))
 
+    def roughly(self, population: Population, rng: np.random.Generator) -> Floats:
+        return self._on(population, unit_points(self._count, 2 * population.d, rng)).clip(0, 1)
+
+    @property
+    def _count(self) -> int:
+        return _EVENT_POINTS if self.unexplained is None else _POINTS
+
     def pairs(self, population: Population, among: Indices, rng: np.random.Generator) -> Floats:
         """(q, variables, variables): what two explain together, beyond what each does alone."""
         assert self.unexplained is not None
-        u = unit_points(_SCRAMBLES * _POINTS, 2 * population.d, rng)
+        u = unit_points(2 * _POINTS, 2 * population.d, rng)
         a, fresh = population.draw(u[:, : population.d]), u[:, population.d :]
 
         def keeping(*variables: int) -> Floats:

@@ -12,6 +12,7 @@ from kernsens._base.costs import COSTS
 from kernsens._base.schedule import checkpoint, spans
 from kernsens._base.types import Floats, Indices
 from kernsens.models.process.covariance import axes_of, by_part, radials
+from kernsens.models.process.skew import Skew
 
 _STRIP_ENTRIES, _STRIP_POINTS = 2**16, 256  # to stay in cache, but with few calls
 _LEAST_VARIANCE = 1e-14  # of the signal, which is rounding
@@ -51,9 +52,31 @@ class GaussianProcess(NamedTuple):
     signal: float  # the prior variance
     noise: float  # the variance of a run about the surface
     parts: Indices | None = None  # (k,): of each axis, if the kernel is the mean of one for each
+    skew: Floats | None = None  # the fields of a `Skew`, if it fits the output through one
+    shifts: Floats | None = None  # (p,): added to x first
 
     def mean(self, x: Floats) -> Floats:
-        x, functions = np.ascontiguousarray(warped(x, self.floors)), radials(self.roughness)[:2]
+        z = self._straight_mean(x)
+        return z if self.skew is None else Skew(*self.skew).outputs(z)
+
+    def stretch(self, x: Floats) -> Floats:
+        """The output's slope in what the process fits."""
+        return (
+            np.ones(len(x))
+            if self.skew is None
+            else Skew(*self.skew).slopes(self._straight_mean(x))
+        )
+
+    @property
+    def typical_noise(self) -> float:
+        """In the output."""
+        return self.noise if self.skew is None else self.noise * float(self.skew[1:].prod()) ** 2
+
+    def _straight_mean(self, x: Floats) -> Floats:
+        x, functions = (
+            np.ascontiguousarray(warped(self._shifted(x), self.floors)),
+            radials(self.roughness)[:2],
+        )
         mean = reduce(iadd, (_core.surface_mean(x, part, functions) for part in self._each_part()))
         mean += self.level
         return mean
@@ -64,7 +87,8 @@ class GaussianProcess(NamedTuple):
             np.vecdot(shares := values @ self.explainer, shares)
             for _, (values,) in self._strips(self._points(x), slice(1))
         ]
-        return np.asarray(self.signal * np.maximum(1 - np.concatenate(known), 0) + self.noise)
+        straight = self.signal * np.maximum(1 - np.concatenate(known), 0) + self.noise
+        return np.asarray(straight * np.square(self.stretch(x)))
 
     def error_covariances(self, a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
         """Of the mean's error: between two sets of points, and the variances at each."""
@@ -74,17 +98,22 @@ class GaussianProcess(NamedTuple):
             return reduce(iadd, by_part(kernel, rows, columns, self.parts))[0]
 
         of_u, of_v = (between(points, self.landmarks) @ self.explainer for points in (u, v))
-        left = (np.maximum(1 - np.vecdot(own, own), _LEAST_VARIANCE) for own in (of_u, of_v))
+        at_a, at_b = (self.signal**0.5 * self.stretch(x) for x in (a, b))
+        left_a, left_b = (
+            np.maximum(1 - np.vecdot(own, own), _LEAST_VARIANCE) for own in (of_u, of_v)
+        )
         return (
-            self.signal * (between(u, v) - of_u @ of_v.T),
-            self.signal * next(left),
-            self.signal * next(left),
+            np.outer(at_a, at_b) * (between(u, v) - of_u @ of_v.T),
+            at_a**2 * left_a,
+            at_b**2 * left_b,
         )
 
     def gradients(self, x: Floats) -> Floats:
         """(n, p), of the mean."""
-        if self.parts is not None:
-            return reduce(iadd, (part.gradients(x) for part in self._each_part()))
+        straight = reduce(iadd, (part._straight_gradients(x) for part in self._each_part()))
+        return straight * self.stretch(x)[:, None]
+
+    def _straight_gradients(self, x: Floats) -> Floats:
         landmarks, pulls, points = self.landmarks, self.pulls, self._points(x)
         within = np.clip(points, *self.limits)
         pulled, parts = slice(len(pulls)), []
@@ -97,7 +126,7 @@ class GaussianProcess(NamedTuple):
                 towards @ landmarks - towards.sum(axis=1)[:, None] * u + slope[:, pulled] @ pulls
             )
         in_u = np.concatenate(parts) * (within == points)
-        return np.asarray(in_u @ self.metric.T * warp_slopes(x, self.floors))
+        return np.asarray(in_u @ self.metric.T * warp_slopes(self._shifted(x), self.floors))
 
     def seconds(self, with_variance: bool) -> float:
         """Per point."""
@@ -119,8 +148,11 @@ class GaussianProcess(NamedTuple):
             for own in axes
         ]
 
+    def _shifted(self, x: Floats) -> Floats:
+        return x if self.shifts is None else x + self.shifts
+
     def _points(self, x: Floats) -> Floats:
-        return (warped(x, self.floors) - self.centre) @ self.metric
+        return (warped(self._shifted(x), self.floors) - self.centre) @ self.metric
 
     def _strips(self, u: Floats, orders: slice) -> Iterator[tuple[Floats, Floats]]:
         """Strips of points, each with some of the `radials` between them and the landmarks."""

@@ -15,16 +15,20 @@ from kernsens.models.process.conditioning import FEWEST_DIRECTIONS, condition
 from kernsens.models.process.fitted import GaussianProcess
 from kernsens.models.process.observations import Observations
 from kernsens.models.process.scaling import Scaling, scalings
+from kernsens.models.process.skew import Skew
 from kernsens.models.process.tuning import Budget, ProcessTuner, Tuning, expected_ratios
 
 EMULATOR = Budget(
-    1000, runs_per_rate=500, rank=1000, gain=0.5, turns=4, turn_gain=1.5, logarithms=True
+    1000, runs_per_rate=500, rank=1000, gain=0.5, turns=4, turn_gain=1.5, logarithms=True, skew=True
 )
-SURROGATE = EMULATOR._replace(runs=500, rank=600, turns=6, turn_gain=0.1)  # for its gradients
+SURROGATE = EMULATOR._replace(
+    runs=500, rank=600, turns=6, turn_gain=0.1, skew=False
+)  # for its gradients
 SURFACE = Budget(500, runs_per_rate=128, rank=500, gain=0.5, turns=2, turn_gain=0.5)
 QUICK = Budget(120, runs_per_rate=60, rank=200, gain=1.5, turns=0, turn_gain=0.0)  # to compare by
 FIT_SECONDS = 40 * COSTS.blas * 300**3  # of a typical one
 
+_COMPARED, _SKEW_GAIN = QUICK._replace(runs=100, logarithms=True), 12.0  # the last in −2 log L
 _MOST_RATES = 150  # a Newton step costs their cube
 _FLAT = 1e-12  # a mean squared slope, relative to the steepest
 
@@ -35,6 +39,15 @@ class ColumnRoles(NamedTuple):
     numbers: int
     input_of: Indices  # (p,), ascending
     strengths: Floats | None  # (numbers,): their mean squared slopes, if known
+
+
+class Runs(NamedTuple):
+    """The arguments of `Observations.of`, with y standardised."""
+
+    x: Floats
+    y: Floats
+    weights: Floats | None
+    gradients: Floats | None
 
 
 class Summary(NamedTuple):
@@ -75,6 +88,27 @@ def fit(
     return _conditioned(known, plan, budget, scheduler), Summary(plan.tuned.kind(), gradient_noise)
 
 
+def fit_runs(
+    runs: Runs,
+    columns: ColumnRoles,
+    budget: Budget,
+    scheduler: Scheduler,
+    report: Callable[[], object] = lambda: None,
+) -> tuple[GaussianProcess, Summary]:
+    """As `fit`, but through the output's `Skew` if quick fits find that decisively likelier."""
+    known = Observations.of(*runs)
+    if budget.skew and runs.gradients is None and (skew := Skew.of(runs.y)):
+        straight = Observations.of(*runs._replace(y=skew.straightened(runs.y)))
+        some = [own.take(slice(_COMPARED.runs)) for own in (known, straight)]
+        plain, skewed = (_plan(own, columns, _COMPARED, lambda: None).tuned.fit for own in some)
+        counts = (1 + some[1].repeats * bool(some[1].scatter.any()))[: len(skewed.weights)]
+        jacobian = 2 * counts @ np.log(skew.slopes(some[1].values[: len(counts)]))
+        if skewed.cost + jacobian < plain.cost - _SKEW_GAIN:
+            process, summary = fit(straight, columns, budget, scheduler, report)
+            return process._replace(skew=np.array(skew.with_noise(process.noise))), summary
+    return fit(known, columns, budget, scheduler, report)
+
+
 def _plan(
     known: Observations, columns: ColumnRoles, budget: Budget, report: Callable[[], object]
 ) -> _Plan:
@@ -109,6 +143,7 @@ def _conditioned(
         signal=tuned.fit.signal,
         noise=tuned.fit.signal * chosen.value_noise,
         parts=chosen.parts,
+        shifts=scaling.shifts if scaling.shifts.any() else None,
         **posterior._asdict(),
     )
 

@@ -47,6 +47,7 @@ class Budget(NamedTuple):
     turns: int  # how often the combinations may be found
     turn_gain: float  # per run, that the last turn must have brought for another to be tried
     logarithms: bool = False  # whether positive columns may enter by theirs
+    skew: bool = False  # whether the output may too
 
 
 class Tuning(NamedTuple):
