@@ -1,4 +1,4 @@
-"""Models on the unit cube, each of which reads only the first few columns, and their true shares."""
+"""Models on the unit cube, which read only the first few columns, and their true shares."""
 
 from collections.abc import Callable
 from functools import cache

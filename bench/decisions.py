@@ -118,7 +118,7 @@ def greatest(model):
 
 
 def error_of(goal, model, emulator):
-    """Of the probability, relative to it; or how far short the optimum falls, in deviations of y."""
+    """Of the probability, relative to it; or the shortfall of the optimum, in deviations of y."""
     if goal == "maximize":
         best, spread = greatest(model)
         return (best - model(emulator.maximize().x[None])[0]) / spread

@@ -1,4 +1,4 @@
-"""Prints the tables on `screen` in docs/calibration.md. Name some of its functions for those alone."""
+"""Prints the tables on `screen` in docs/calibration.md. Name functions to run only those."""
 
 import sys
 import warnings

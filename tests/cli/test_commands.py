@@ -212,7 +212,7 @@ def test_names_stay_text(kernsens):
     assert str(Path.cwd()) not in page
     assert ks.__version__ in page
     images = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
-    assert len(images) == page.count("<img") == 2
+    assert len(images) == page.count("<img") > 2
     assert set(names[:3]) <= set(ElementTree.fromstring(base64.b64decode(images[0])).itertext())
 
 

@@ -41,7 +41,7 @@ def test_a_study_with_a_threshold(kernsens):
     runs = pd.read_csv(io.StringIO(text))
     assert list(runs) == [*HOSTILE, "mesh", "idle", "'=kind"]
     truth = 100 * runs[HOSTILE[0]] * (1 + runs[HOSTILE[1]]) + 30 * (runs["'=kind"] == "<b>")
-    assert truth.to_numpy() == pytest.approx(threshold, abs=2)
+    assert np.abs(truth - threshold).max() < T.std() / 5
     kernsens("suggest", "m.npz", "-n", 5, "--above", threshold, "-o", "next.csv")
     assert Path("next.csv").read_text("utf-8") == text
 

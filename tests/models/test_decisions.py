@@ -107,7 +107,7 @@ def test_laws_levels_and_dependence_are_those_of_the_runs():
 def test_an_effect_is_the_input_s_own_push():
     effects = reactor()[1].effects()
     assert np.gradient(effects.mean["flow"], effects.values["flow"]) == pytest.approx(1, abs=0.01)
-    shapes = effects.to_frame()["shape"].to_dict()
+    shapes = dict(effects.to_frame().index)
     assert shapes == {
         "pressure": "falls",
         "flow": "rises",
@@ -118,7 +118,8 @@ def test_an_effect_is_the_input_s_own_push():
 def test_an_optimum_keeps_to_the_runs_where_inputs_are_dependent():
     X, model = reactor()
     best = model.maximize()
-    assert best.x[2] == "lead" and best.y > 6
+    assert best.x[2] == "lead"
+    assert best.y > 6
     assert abs(best.x[1] - 0.8 * best.x[0]) < 3  # the box's corner is off by 5
     assert (best.y, best.std) == pytest.approx(np.ravel(model.predict([best.x], return_std=True)))
     assert list(model.suggest(5)) == list(X)
@@ -128,7 +129,8 @@ def test_proposals_keep_a_constant_sum():
     shares = np.random.default_rng(0).dirichlet(np.ones(3), 100)
     model = ks.emulate(shares, np.sin(3 * shares[:, 0]) + shares[:, 1])
     runs = np.vstack([model.suggest(4), model.suggest(4, "minimize"), model.maximize().x])
-    assert runs.sum(axis=1) == pytest.approx(1) and runs.min() >= 0
+    assert runs.sum(axis=1) == pytest.approx(1)
+    assert runs.min() >= 0
 
 
 def test_an_optimum_does_not_run_off():
@@ -136,7 +138,8 @@ def test_an_optimum_does_not_run_off():
     best = ks.emulate(
         X, np.sin(20 * X[:, 0]) + X[:, 1] + 0.1 * U[::-1, 0], bounds=(0, 3)
     ).minimize()
-    assert best.x[0] < 0.4 and best.std < 0.15
+    assert best.x[0] < 0.4
+    assert best.std < 0.15
 
 
 def test_suggested_runs_serve_their_goal():
@@ -148,7 +151,8 @@ def test_suggested_runs_serve_their_goal():
     model = ks.emulate(U[:25], bump(U[:25]), bounds=(0, 1))
     assert bump(model.suggest(5, "maximize")).max() > 0.99
     edge = model.suggest(8, ks.Exceedance(0.5))
-    assert np.abs(bump(edge) - 0.5).max() < 0.1 and np.ptp(edge, axis=0).min() > 0.3
+    assert np.abs(bump(edge) - 0.5).max() < 0.1
+    assert np.ptp(edge, axis=0).min() > 0.3
 
 
 def test_a_screened_emulator_suggests_whole_runs(tmp_path):
@@ -156,11 +160,9 @@ def test_a_screened_emulator_suggests_whole_runs(tmp_path):
     ks.screen(X, X["a"] ** 2).emulator.save(tmp_path / "m.npz")
     model = ks.load(tmp_path / "m.npz")
     runs = model.suggest(12)
-    assert (
-        list(runs) == list(X)
-        and set(runs["kind"]) == {"p", "q"}
-        and runs["idle"].between(5, 6).all()
-    )
+    assert list(runs) == list(X)
+    assert set(runs["kind"]) == {"p", "q"}
+    assert runs["idle"].between(5, 6).all()
     assert model.exceedance(0.25, {"idle": 5.5}).probability == pytest.approx(0.5, abs=0.02)
 
 
@@ -177,9 +179,8 @@ def test_a_saved_subspace_tells_nothing_of_dependent_runs(tmp_path):
         tmp_path / "m.npz"
     )
     with np.load(tmp_path / "m.npz") as file:
-        assert "levels" not in str(file["population0.couplings"]) and set(
-            file["population0.atoms"]
-        ) == {"[]"}
+        assert "levels" not in str(file["population0.couplings"])
+        assert set(file["population0.atoms"]) == {"[]"}
 
 
 def test_files_of_earlier_formats_decide_too(request):

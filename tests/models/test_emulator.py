@@ -266,7 +266,8 @@ def test_a_product_of_effects_on_a_scaled_box():
     u, new = np.random.default_rng(0).random((2, 60, 3))
     model = ks.emulate(u, output(u))
     (process,) = model._predictor().surface.processes
-    assert process.skew is not None and process.shifts.any()
+    assert process.skew is not None
+    assert process.shifts.any()
     assert ks.rrmse(output(new), model.predict(new)) < 0.004
     assert model.gradient(new)[:, 0] == pytest.approx(
         2 * output(new) / (1 + 2 * new[:, 0]), rel=0.1

@@ -28,7 +28,8 @@ def runs(n, seed=0):
 @every_model
 def test_the_error_and_the_intervals_describe_new_runs(fit):
     ratios, covered = [], []
-    for seed in range(5):
+    # The emulator's error lies in a few corners, so one study's ratio scatters by a factor of 1.7.
+    for seed in range(30 if fit is ks.emulate else 5):
         model = fit(*runs(50, seed)[:2])
         mean, deviation = model.predict(NEW, return_std=True)
         ratios.append(model.cv_error / ks.rrmse(piston(NEW), mean))

@@ -58,6 +58,7 @@ def test_keys_and_types(saved):
 
 
 def process_predicts(p, x):
+    x = x + p.get("shifts", 0)
     ratios = x / np.where(p["floors"] > 0, p["floors"], 1)
     w = np.where(p["floors"] > 0, np.log(np.maximum(ratios, 1)) + np.minimum(ratios - 1, 0), x)
 
@@ -72,9 +73,13 @@ def process_predicts(p, x):
     gaps, value, slope = kernel(np.clip(u, *p["limits"]))
     pulled = (slope[:, :g] * np.vecdot(gaps[:, :g], p["pulls"])).sum(axis=1)
     known = np.square(kernel(u)[1] @ p["explainer"]).sum(axis=1)
-    return p["level"] + value @ p["coefficients"] + pulled, p["signal"] * np.maximum(
-        1 - known, 0
-    ) + p["noise"]
+    mean = p["level"] + value @ p["coefficients"] + pulled
+    variance = p["signal"] * np.maximum(1 - known, 0) + p["noise"]
+    if "skew" not in p:
+        return mean, variance
+    origin, factor, rate = p["skew"]
+    rise = factor * np.exp(rate * mean)
+    return origin + rise, variance * (rate * rise) ** 2
 
 
 def test_the_file_alone_predicts(saved):

@@ -1,6 +1,7 @@
 import copy
 import pickle
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def test_round_trip_gives_the_same_bits(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("version", "kind"),
-    [(1, "linear"), (1, "nonlinear"), (2, "emulator"), (2, "linear"), (2, "nonlinear")],
+    [(1, "linear"), (1, "nonlinear"), *product((2, 3), ("emulator", "linear", "nonlinear"))],
 )
 def test_files_of_every_format_open(version, kind):
     model = ks.load(DATA / f"version{version}_{kind}.npz")

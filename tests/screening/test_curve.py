@@ -25,7 +25,8 @@ def test_a_flat_tail_does_not_outvote_a_peak():
     assert ks.hsic_anova(X, PEAK_AND_TAIL).total_order.argmax() == 1
     assert ks.hsic_anova(X, PEAK_AND_TAIL, output_kernel=ks.Curve(TIMES)).total_order[0] > 0.95
     result = ks.screen(X, PEAK_AND_TAIL, output_kernel=ks.Curve(TIMES))
-    assert result.sobol_total[0] > 0.99 and result.total_order[0] > 0.95
+    assert result.sobol_total[0] > 0.99
+    assert result.total_order[0] > 0.95
 
 
 def test_each_variable_has_a_unit_of_its_own():
@@ -34,7 +35,8 @@ def test_each_variable_has_a_unit_of_its_own():
     result = ks.hsic(X, y, target=lambda y: y[:, :, 1].max(axis=1))
     assert result.selected(fwer=0.001) == ["x3"]
     each = ks.hsic(X, y[:, 1:], output_kernel=ks.Curve(TIMES[1:]), per_output=True)
-    assert each.output_names[48] == "y2[0.5]" and each.times[48] == 0.5
+    assert each.output_names[48] == "y2[0.5]"
+    assert each.times[48] == 0.5
 
 
 def test_many_outputs_have_one_error_rate_a_short_print_and_a_map():

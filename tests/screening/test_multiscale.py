@@ -13,7 +13,8 @@ CHEQUERED = (np.floor(6 * X[:, 0]) % 2 + 2 * rng.integers(3, size=400) + rng.ran
 @pytest.mark.filterwarnings("ignore:the joint HSIC")
 def test_it_finds_what_one_bandwidth_misses(function, y):
     one, several = (function(X, y, kernel=kernel) for kernel in (ks.Gaussian(), ks.Multiscale()))
-    assert "x1" in several.selected(fwer=1e-3) and "x1" not in one.selected(fwer=1e-3)
+    assert "x1" in several.selected(fwer=1e-3)
+    assert "x1" not in one.selected(fwer=1e-3)
     assert several.kernels == one.kernels
 
 

@@ -101,7 +101,8 @@ def test_effects_of_every_kind(function, n, d, count):
 def test_a_single_step_proves_an_input_only_if_the_output_is_exact():
     X = 0.3 + 0.3 * np.eye(21, 20)
     assert found(X, friedman(X)) == set(range(5))
-    assert not found(X, noise(21)) and not found(X, noise(21).round())
+    assert not found(X, noise(21))
+    assert not found(X, noise(21).round())
 
 
 @pytest.mark.parametrize("switches", [False, True])
@@ -209,4 +210,5 @@ def test_order_units_and_workers_change_nothing():
 def test_the_smallest_studies(n, d):
     result = ks.screen(X := uniform(n, d), X[:, 0])
     assert result.pvalue[0] < (1e-9 if n > 5 else 0.5)
-    assert "input" in repr(result) and result.convergence().runs[-1] == n
+    assert "input" in repr(result)
+    assert result.convergence().runs[-1] == n

@@ -66,7 +66,8 @@ def test_dependent_inputs_have_shares_alone_and_lost():
     result = ks.screen(z, z[:, 0] + z[:, 1])
     assert result.sobol_first[:2] == pytest.approx([1.6**2 / 3.2] * 2, abs=0.05)
     assert result.sobol_total[:2] == pytest.approx([0.64 / 3.2] * 2, abs=0.05)
-    assert np.isnan(result.total_order[:2]).all() and not result.total_order[2:].any()
+    assert np.isnan(result.total_order[:2]).all()
+    assert not result.total_order[2:].any()
 
 
 def test_nothing_is_lost_without_one_of_some_fractions():
@@ -126,8 +127,10 @@ def test_later_changes_to_the_runs_change_nothing():
 def test_convergence(result):
     steps = result.convergence()
     assert steps.runs.tolist() == [25, 35, 50, 70, 100, 141, 200]
-    assert steps.selection[-2, :3].all() and not steps.selection[0, :3].all()
-    assert steps.explained[0] < 0.5 and steps.explained[-2] > 0.9
+    assert steps.selection[-2, :3].all()
+    assert not steps.selection[0, :3].all()
+    assert steps.explained[0] < 0.5
+    assert steps.explained[-2] > 0.9
     assert steps.selection[steps.runs >= steps.settled_at, :3].all()
     assert not steps.selection[steps.runs < steps.settled_at, :3][-1].all()
 
@@ -137,9 +140,8 @@ def test_it_prints_the_selected_first_in_80_columns():
     frame.iloc[5:8, 9] = np.nan
     lines = repr(ks.screen(frame, X[:, :2] @ [1, 2], drop_missing=True)).splitlines()
     assert max(map(len, lines)) <= 80
-    assert "3 failed runs" in lines[1] and lines[-1 - lines[::-1].index("") + 1].startswith(
-        "Not selected: 28 inputs"
-    )
+    assert "3 failed runs" in lines[1]
+    assert lines[-1 - lines[::-1].index("") + 1].startswith("Not selected: 28 inputs")
     rows = [line for line in lines if "±" in line]
     assert [row.split(" ±")[0].split()[-2] for row in rows] == ["1", "0"]
     for other in ks.hsic(X, y), ks.hsic_anova(X, y), ks.dependence_spectrum(X, y):

@@ -28,7 +28,7 @@ def invert(triangle: Floats) -> None:
 
 
 def clear_above(triangle: Floats) -> None:
-    """Zeros above the diagonal, which is the upper triangle of the matrix without its first column."""
+    """Zeros above the diagonal: in the upper triangle of all columns but the first."""
     order, size = (ctypes.byref(ctypes.c_int(len(triangle) - less)) for less in (1, 0))
     zero, rest = ctypes.byref(ctypes.c_double(0)), triangle[:, 1:]
     _routine("lapack", "dlaset")(b"U", order, order, zero, zero, _address(rest, rest.shape), size)

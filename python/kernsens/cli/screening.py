@@ -53,7 +53,8 @@ class Screening:
         result = self.of_output
         if result is self.result or not (self.event and isinstance(result, ks.ScreenResult)):
             return None
-        return result.emulator and result.emulator.exceedance(self.event, rng=self.running["rng"])
+        model = result.emulator
+        return model.exceedance(self.event, rng=self.running["rng"]) if model else None
 
     def risk_sentences(self) -> list[str]:
         return [probability(self.risk)] if self.risk else []

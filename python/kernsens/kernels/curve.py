@@ -15,7 +15,7 @@ from kernsens.kernels.stationary import Gaussian
 
 @dataclass(frozen=True, init=False)
 class Curve(Kernel):
-    """exp(−∫(y − y′)² dt / 2σ²), with σ² the integral of y's variance: for a time series or a field.
+    """exp(−∫(y − y′)² dt / 2σ²), with σ² the integral of y's variance: for a curve or a field.
 
     It is an `output_kernel`. Other kernels scale each column by its own spread, so that a flat tail
     counts as much as a peak. If y is (runs, times, variables), which implies this kernel, each
@@ -35,7 +35,9 @@ class Curve(Kernel):
     def __init__(self, times: ArrayLike | None = None) -> None:
         if times is not None and len(np.unique(times := floats("times", times, (1,)))) < len(times):
             raise ValueError("the times of a Curve must all differ")
-        object.__setattr__(self, "times", None if times is None else tuple(times.tolist()))
+        object.__setattr__(
+            self, "times", None if times is None else tuple(np.ravel(times).tolist())
+        )
 
     def _times(self, steps: int) -> Floats:
         if self.times is not None and len(self.times) != steps:

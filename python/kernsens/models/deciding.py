@@ -24,7 +24,7 @@ from kernsens.models.predictor import Predictor
 from kernsens.models.scatter import Scatter
 from kernsens.models.validation import Validation
 from kernsens.runs.events import Exceedance
-from kernsens.runs.table import as_table, position
+from kernsens.runs.table import position
 
 MOST_SUGGESTED = 2000
 
@@ -162,7 +162,7 @@ class Deciding(ABC):
 
     @other_parameters_from(effects)
     def minimize(self, *, output: int | str | None = None, rng: Seed = None) -> Optimum:
-        """The inputs, within their bounds, at which the output plus its standard deviation is least.
+        """The inputs, within bounds, at which the output plus its standard deviation is least.
 
         So it doesn't run off to where the model knows nothing. `suggest` explores there.
 
@@ -233,7 +233,7 @@ class Deciding(ABC):
     def _optimum(self, goal: str, output: int | str | None, rng: Seed) -> Optimum:
         outcome = self._outcome(output)
         x = optimum(outcome, _SIGNS[goal], self._blind, _generator(rng))[None]
-        y, std = outcome.predictor.mean_and_deviation(as_table(x))[0].tolist()
+        y, std = outcome.mean_and_deviation(x)[:, 0].tolist()
         places = (x[0] - outcome.box[0]) / np.maximum(np.ptp(outcome.box, axis=0), 1e-300)
         return Optimum(
             list(self.names), outcome.name, goal, outcome.population.labelled(x)[0], y, std, places

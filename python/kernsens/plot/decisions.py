@@ -99,7 +99,10 @@ def effects(
     name = value.names[position(value.names, input, "input")]
     values = places = value.values[name]
     if are_labels := values.dtype == object:
-        places, shown = np.arange(len(values)), slice(None, None, -(-len(values) // _MOST_LABELS))
+        places, shown = (
+            np.arange(len(values), dtype=float),
+            slice(None, None, -(-len(values) // _MOST_LABELS)),
+        )
         slanted = {"rotation": 40, "ha": "right"} if len("".join(map(str, values))) > 24 else {}
         name_ticks(
             ax.xaxis, places[shown], [shortened(str(v), 12) for v in values[shown]], **slanted

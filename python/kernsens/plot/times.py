@@ -25,13 +25,13 @@ def over_outputs(
     peaks = np.nan_to_num(sizes).max(axis=0)
     steps = 0 if times is None else len(np.unique(times))
     if times is None or steps < 2:
-        shown = largest(peaks, min(most, max(np.count_nonzero(peaks), 1)))
+        shown = largest(peaks, min(most, max(int(np.count_nonzero(peaks)), 1)))
         heat_map(ax, sizes[:, shown].T, [names[j] for j in shown], label)
         named = np.unique(np.linspace(0, len(sizes) - 1, _MOST_NAMED_OUTPUTS).round().astype(int))
         name_ticks(ax.xaxis, named, [outputs[o] for o in named], rotation=90)
         return
     count, order = len(times) // steps, np.argsort(times[:steps])
-    shown = largest(peaks, max(min(most // count, np.count_nonzero(peaks)), 1))
+    shown = largest(peaks, max(min(most // count, int(np.count_nonzero(peaks))), 1))
     table = np.vstack([own[order][:, shown].T for own in np.split(sizes, count)])
     variables = [
         f" on {shortened(name.partition('[')[0], 10)}" * (count > 1) for name in outputs[::steps]

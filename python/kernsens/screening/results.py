@@ -156,9 +156,8 @@ class Selection(Screening):
             ]
             return each[0] if len(each) == 1 else list(map(" ".join, each))
         passing, outputs = self._passing(fdr, fwer), f"the {len(self.output_names or ())} outputs"
-        chosen = sorted(
-            np.flatnonzero(self._passing(fdr, fwer, union=True)), key=lambda j: -passing[:, j].sum()
-        )
+        union = np.flatnonzero(self._passing(fdr, fwer, union=True)).tolist()
+        chosen = sorted(union, key=lambda j: -passing[:, j].sum())
         return [
             self._sentence(
                 chosen, f"some of {outputs}" if chosen else f"any of {outputs}", fdr, fwer
@@ -232,7 +231,7 @@ class Selection(Screening):
         return [f"Not selected: {count}; {closest} has the least p-value, {pvalues.min():.2g}."]
 
     def _over_outputs(self, fdr: float | None, fwer: float | None) -> Columns:
-        """For each input that influences any: how many it is selected for, and the first and last."""
+        """For each input that influences any: for how many, and the first and last."""
         passing, chosen = self._passing(fdr, fwer), np.flatnonzero(self._passing(fdr, fwer, True))
         chosen = chosen[np.argsort(-passing[:, chosen].sum(axis=0), kind="stable")][
             :_MOST_PRINTED_INPUTS

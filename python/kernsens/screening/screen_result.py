@@ -157,7 +157,8 @@ class ScreenResult(Selection):
 
     def _totals_by_time(self) -> Floats:
         """(times, inputs), of a curve that counts as one output."""
-        assert self._together and self.times is not None
+        assert self._together
+        assert self.times is not None
         totals, (finding,) = np.zeros((len(self.times), len(self.names))), self._findings
         assert finding
         totals[np.ix_(self._places, finding.found)] = self._together.sobol_each.values[1]

@@ -50,11 +50,11 @@ def run(options: Namespace) -> None:
     with study.failure_rule(frame) as rule:
         event = _event(options, frame[outputs], rule)
         result, of_output = _analysis(study, frame[inputs], y, event, settings | rule)
-    if isinstance(result.left_out, list):
+    if isinstance(left_out := result.left_out, list):
         result = of_output = replace(result, output_names=outputs)
-        _note_each_output(study, outputs, result.left_out)
+        _note_each_output(study, outputs, left_out)
     else:
-        study.note_left_out(result.left_out)
+        study.note_left_out(left_out)
     levels = {"fdr": options.fdr, "fwer": options.fwer}
     screening = Screening(
         frame, inputs, outputs, settings["groups"], event, result, of_output, levels, running

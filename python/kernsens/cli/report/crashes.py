@@ -41,9 +41,8 @@ class Crashes:
         x = numbers.to_numpy()
         low, high = x[self.failed].min(axis=0), x[self.failed].max(axis=0)
         shares = np.minimum((x >= low).mean(axis=0), (x <= high).mean(axis=0))
-        return (
-            list(numbers.columns[holm(2 * shares ** self.failed.sum(), _LEVEL)]) if x.size else []
-        )
+        pvalues = np.asarray(2 * shares ** self.failed.sum())
+        return list(numbers.columns[holm(pvalues, _LEVEL)]) if x.size else []
 
     def sentences(self) -> list[str]:
         if not (count := int(self.failed.sum())):
@@ -65,8 +64,10 @@ class Crashes:
                 .groupby(column, observed=True)
                 .agg(["sum", "size"])
             )
-            worst = counts.loc[(label := (counts["sum"] / counts["size"]).idxmax())]
-            return f"Where {name} is {label}, {worst['sum']:,} of {worst['size']:,} runs failed."
+            worst = counts.iloc[int((counts["sum"] / counts["size"]).argmax())]
+            return (
+                f"Where {name} is {worst.name}, {worst['sum']:,} of {worst['size']:,} runs failed."
+            )
         among, everywhere = (
             f"{value(c.min())} to {value(c.max())}" for c in (column[self.failed], column)
         )

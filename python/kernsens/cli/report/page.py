@@ -8,6 +8,7 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -18,7 +19,7 @@ from kernsens.cli.report.findings import Findings, Picture, Section
 
 _MOST_ROWS = 5000  # that a page stays readable with
 _INCHES, _SMALL_INCHES, _ROW_INCHES = (4.4, 3.1), (3.0, 2.3), 0.27  # text keeps its size on a phone
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "kernsens", "font.size": 9}
+_STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "kernsens", "font.size": 9}
 _NOT_SETTINGS = ("json", "output", "report", "progress", "workers", "reading", "reading_for")
 
 

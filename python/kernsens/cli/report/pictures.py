@@ -74,7 +74,10 @@ def risk_map(
     model: ks.Emulator, event: ks.Exceedance, inputs: pd.DataFrame, inside: Mask, ax: Axes
 ) -> None:
     """Over one input or two, given in some runs, of which those `inside` are in the event."""
-    outcome, columns = model._outcome(None), np.array([model.names.index(name) for name in inputs])
+    outcome, columns = (
+        model._outcome(None),
+        np.array([model.names.index(name) for name in map(str, inputs)]),
+    )
     grids = [grid_of(outcome, j, _GRID) for j in columns]
     values = np.stack(np.meshgrid(*grids), axis=-1).reshape(-1, len(grids))
     chances = chances_given(outcome, event, columns, values, np.random.default_rng(0))
@@ -82,7 +85,7 @@ def risk_map(
     for name, j, grid, axis in zip(inputs, columns, grids, (ax.xaxis, ax.yaxis), strict=False):
         places.append(_places(inputs[name], axis, outcome.population.labels[j]))
         if outcome.population.marginals[j].logarithmic and grid[-1] > 10 * grid[0]:
-            ax.set(**{f"{axis.axis_name}scale": "log"})
+            ax.set(**{f"{'x' if axis is ax.xaxis else 'y'}scale": "log"})
     if len(grids) == 1:
         ax.plot(
             grids[0], chances, "o" if outcome.population.labels[columns[0]] else "-", color=ORANGE
@@ -111,10 +114,9 @@ def _places(column: pd.Series, axis: Any, labels: list[Any] | None = None) -> Fl
 def _dots(
     ax: Axes, places: Floats, marked: Mask, labels: tuple[str, str], colour: str = ORANGE
 ) -> None:
-    for rows, label, style in (
-        (~marked, labels[0], {"marker": ".", "color": GREY, "ms": 3, "mew": 0}),
-        (marked, labels[1], {"marker": "x", "color": colour, "ms": 4}),
-    ):
+    plain: dict[str, Any] = {"marker": ".", "color": GREY, "ms": 3, "mew": 0}
+    crosses: dict[str, Any] = {"marker": "x", "color": colour, "ms": 4}
+    for rows, label, style in (~marked, labels[0], plain), (marked, labels[1], crosses):
         own = places[:, rows]
         ax.plot(*own[:, sampled_rows(own.shape[1], _MOST_DOTS)], ls="", label=label, **style)
     ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), borderaxespad=0)

@@ -23,8 +23,8 @@ _METHOD = [
     "false discovery rate is the share of the selected inputs expected to be there by chance.",
     "Shares of the variance are Sobol' indices. They, the effects and any probability come from "
     "that model, with the inputs drawn from the laws given, or else as the runs show them. "
-    "Intervals allow for the model's error on runs held out. They can't allow for behaviour that no "
-    "run came near.",
+    "Intervals allow for the model's error on runs held out. They can't allow for behaviour that "
+    "no run came near.",
 ]
 _HSIC_METHOD = [
     "HSIC measures any kind of dependence between an input and the output, with no model in "
@@ -86,7 +86,7 @@ class _Story:
         if result.times is not None and result._together and result._places:
             totals, names = result._totals_by_time(), result.names
             outputs = screening.outputs
-            draw = partial(
+            over_time = partial(
                 over_outputs,
                 sizes=totals,
                 names=names,
@@ -95,9 +95,8 @@ class _Story:
                 label="total share",
                 most=_MOST_BARS,
             )
-            shown.append(
-                Picture("When each input matters: its share of the variance at each time", draw)
-            )
+            caption = "When each input matters: its share of the variance at each time."
+            shown.append(Picture(caption, over_time))
         return Section("The answer", sentences, shown)
 
     def _effects(self, model: ks.Emulator) -> list[Section]:
@@ -127,18 +126,20 @@ class _Story:
         settings = (
             f"{name} = {value(worst.x[model.names.index(name)])}" for name in columns or model.names
         )
+        drivers = "The inputs that drive the event, with their total shares"
         sentences = [
-            f"{probability(risk)} It happened in {inside.sum():,} of the {counted(len(runs), 'run')}.",
-            *[
-                f"The inputs that drive the event, with their total shares: {self._shares(of_event)}."
-            ]
-            * bool(selected),
+            f"{probability(risk)} "
+            f"It happened in {inside.sum():,} of the {counted(len(runs), 'run')}.",
+            *[f"{drivers}: {self._shares(of_event)}."] * bool(selected),
             f"The most penalising setting that the model can vouch for gives {value(worst.y)} ± "
             f"{worst.std:.2g}, at {listing(settings, 2 * _MOST_NAMED)}.",
         ]
         shown = []
         if selected:
-            caption = "What drives the event, beside what drives the output. An event needs several inputs at once, so its totals can add up to more than 1."
+            caption = (
+                "What drives the event, beside what drives the output. An event needs several "
+                "inputs at once, so its totals can add up to more than 1."
+            )
             shown.append(
                 Picture(
                     caption,
@@ -160,9 +161,9 @@ class _Story:
         return [result.names[j] for j in order[:count]]
 
     def _shares(self, result: ks.ScreenResult) -> str:
-        """In total; for dependent inputs, whose totals are only what is theirs alone, also alone."""
+        """Totals. That of a dependent input is only its own, so its first order is given too."""
         places = [result.names.index(name) for name in self._selected(result)]
-        parts = []
+        parts: list[str] = []
         for j in places[:_MOST_NAMED]:
             alone, total = result.sobol_first[j], result.sobol_total[j]
             shared = f" ({percent(alone)} with what it shares with others)" * bool(

@@ -21,8 +21,8 @@ def grid_of(outcome: Outcome, j: int, count: int = _GRID) -> Floats:
     if 0 < len(law.shares) <= count or outcome.population.labels[j]:
         return law.knots
     ends = law.quantile(np.array([0.0, 1.0]) if law.bounded else np.array([_TAIL, 1 - _TAIL]))
-    ends = ends.clip(*outcome.box[:, j])
-    return np.asarray((np.geomspace if law.logarithmic else np.linspace)(*ends, count))
+    low, high = ends.clip(*outcome.box[:, j]).tolist()
+    return np.asarray((np.geomspace if law.logarithmic else np.linspace)(low, high, count))
 
 
 def effect(outcome: Outcome, j: int, rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
@@ -68,5 +68,6 @@ def _variance_of_mean(outcome: Outcome, x: Floats) -> float:
     correlated = belief.error @ outcome.correlations(x, x) @ belief.error / len(x) ** 2
     # What the model leaves out may depend on this input, at most as much as the runs could hide.
     return float(
-        max(correlated, 0) + np.square(belief.noise).mean() * _ERROR_VALUES / outcome.runs / 2
+        np.maximum(correlated, 0)
+        + np.square(belief.noise).mean() * _ERROR_VALUES / outcome.runs / 2
     )

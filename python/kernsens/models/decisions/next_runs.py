@@ -124,7 +124,8 @@ def _batch(
     doubts: list[_Doubt], n: int, scores: Callable[[], Floats], chosen: list[int] | None = None
 ) -> Floats:
     """Greedily. With `chosen`, which it fills, the first candidate is taken unless it is known."""
-    x, runs = doubts[0].x, []
+    x = doubts[0].x
+    runs: list[int] = []
     widths = np.maximum(np.ptp(x, axis=0), 1e-300)
     gaps = np.full(len(x), np.inf)  # to the nearest run of the batch
     while len(runs) < n:

@@ -9,7 +9,6 @@ from kernsens._base.types import Floats, Mask
 from kernsens.models.decisions.outcome import Outcome
 from kernsens.models.inputs.couplings import Rows
 from kernsens.models.inputs.population import unit_points
-from kernsens.runs.table import as_table
 
 _CANDIDATES, _STARTS, _APART = 2**12, 5, 0.2  # the last as a share of the box
 _CAUTION = 1.0  # deviations, by which a point must beat one that is known
@@ -19,7 +18,7 @@ _BLEND = 0.3
 
 
 def candidates(outcome: Outcome, count: int, rng: np.random.Generator) -> Floats:
-    """Draws within the bounds. Blends of runs stand for new ones, and keep any linear constraint."""
+    """Draws within the bounds. Blends of runs stand for new ones, and keep linear constraints."""
     population = outcome.population
     x = population.sample(unit_points(count, population.d, rng))
     blended = population.coupled(Rows) & ~discrete(outcome)
@@ -35,7 +34,7 @@ def discrete(outcome: Outcome) -> Mask:
 
 def movable(outcome: Outcome) -> Mask:
     """The inputs that can take any value in their bounds, whatever the others'."""
-    return (
+    return np.asarray(
         ~discrete(outcome) & ~outcome.population.coupled(Rows) & (outcome.box[1] > outcome.box[0])
     )
 
@@ -48,19 +47,20 @@ def optimum(outcome: Outcome, sign: int, blind: bool, rng: np.random.Generator) 
     """
 
     def cost(x: Floats) -> Floats:
-        if outcome.predictor.reach and (blind or outcome.population.couplings):
-            mean, deviation = outcome.predictor.mean_and_deviation(as_table(x, check=False)).T
+        if blind or outcome.population.couplings:
+            mean, deviation = outcome.mean_and_deviation(x)
         else:
             mean, deviation = (belief := outcome.belief(x)).mean, belief.deviation
         return np.asarray(sign * mean + _CAUTION * deviation)
 
     x = candidates(outcome, _CANDIDATES, rng)
     costs, widths = cost(x), np.maximum(np.ptp(outcome.box, axis=0), 1e-300)
-    unit, ends, left = costs.std() or 1.0, [], np.argsort(costs)
+    unit, left = costs.std() or 1.0, np.argsort(costs)
+    ends: list[Floats] = []
     while len(left) and len(ends) < _STARTS:
         ends.append(_descended(outcome, lambda x: (cost(x) - costs.min()) / unit, x[left[0]]))
         left = left[(np.abs(x[left] - x[left[0]]) / widths).max(axis=1) > _APART]
-    return np.array(ends)[cost(np.array(ends)).argmin()]
+    return ends[cost(np.array(ends)).argmin()]
 
 
 def _descended(outcome: Outcome, cost: Callable[[Floats], Floats], point: Floats) -> Floats:

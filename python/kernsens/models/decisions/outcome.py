@@ -46,6 +46,12 @@ class Outcome:
     def mean(self, x: Floats) -> Floats:
         return self.predictor.at(x)[:, 0]
 
+    def mean_and_deviation(self, x: Floats) -> Floats:
+        """(2, n), as `predict` gives them. A user's regressor needn't have a deviation."""
+        if isinstance(self.predictor.surface, Surface):
+            return self.predictor.mean_and_deviation(as_table(x, check=False)).T
+        return np.array([(belief := self.belief(x)).mean, belief.deviation])
+
     def belief(self, x: Floats) -> Belief:
         parts = [
             self._belief(x[rows]) for rows in spans(len(x), max(_STRIP_VALUES // x.shape[1], 1))

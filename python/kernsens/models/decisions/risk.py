@@ -130,9 +130,9 @@ def _by_the_model(
     outcome: Outcome, event: Exceedance, edges: tuple[Edge, ...], rng: np.random.Generator
 ) -> Floats:
     """Draws of how far the true probability is from the estimate."""
-    x, beliefs, weights = zip(*edges, strict=True)
+    points, beliefs, shares = zip(*edges, strict=True)
     edge = Edge(
-        np.concatenate(x), Belief(*np.hstack(beliefs)), np.concatenate(weights) / len(edges)
+        np.concatenate(points), Belief(*np.hstack(beliefs)), np.concatenate(shares) / len(edges)
     )
     if not len(edge.x):
         return np.zeros(_DRAWS)

@@ -124,7 +124,9 @@ class Decomposed(NamedTuple):
         of_a, of_event = self._at(population, a), self.unexplained is None
         mean, weight = of_a.mean(axis=0), 1 / len(a)
         shares = np.zeros((2, len(mean), len(self.members)))
-        whole = mean * (1 - mean) if of_event else of_a.var(axis=0) + self.unexplained
+        whole = (
+            mean * (1 - mean) if self.unexplained is None else of_a.var(axis=0) + self.unexplained
+        )
         if of_event:  # where both expectations can be written with the factor f(a)
             near = np.flatnonzero(of_a.max(axis=1) > _NEGLIGIBLE)
             weight *= max(len(near) / _POINTS, 1)

@@ -130,7 +130,7 @@ class Population(NamedTuple):
         return np.column_stack([law.quantile(column) for law, column in each])
 
     def sample(self, u: Floats, fixed: Floats | None = None) -> Floats:
-        """Values, given those of `fixed` that aren't NaN: one row of them, or one for each point."""
+        """Values, given those of `fixed` that aren't NaN: one row, or one for each point."""
         if fixed is None or (free := np.isnan(np.atleast_2d(fixed)[0])).all():
             return self.values(self.draw(u))
         levels = np.column_stack(

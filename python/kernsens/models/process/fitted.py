@@ -95,7 +95,7 @@ class GaussianProcess(NamedTuple):
         u, v, kernel = self._points(a), self._points(b), radials(self.roughness)[:1]
 
         def between(rows: Floats, columns: Floats) -> Floats:
-            return reduce(iadd, by_part(kernel, rows, columns, self.parts))[0]
+            return np.asarray(reduce(iadd, by_part(kernel, rows, columns, self.parts))[0])
 
         of_u, of_v = (between(points, self.landmarks) @ self.explainer for points in (u, v))
         at_a, at_b = (self.signal**0.5 * self.stretch(x) for x in (a, b))

@@ -51,10 +51,9 @@ class Runs(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """As in `Emulator`."""
-
-    metric: str
-    gradient_noise: float
+    metric: str  # as in `Emulator`
+    gradient_noise: float  # likewise
+    uses_gradients: bool = False
 
 
 class _Plan(NamedTuple):
@@ -85,7 +84,8 @@ def fit(
         rival = plan_for(values_alone.take(slice(compared := len(plan.tuned.fit.sites.points))))
         if rival.tuned.cost_of_values() < plan.tuned.cost_of_values():
             plan = rival if compared == n else plan_for(values_alone)
-    return _conditioned(known, plan, budget, scheduler), Summary(plan.tuned.kind(), gradient_noise)
+    summary = Summary(plan.tuned.kind(), gradient_noise, len(plan.directions) > 0)
+    return _conditioned(known, plan, budget, scheduler), summary
 
 
 def fit_runs(
@@ -95,18 +95,28 @@ def fit_runs(
     scheduler: Scheduler,
     report: Callable[[], object] = lambda: None,
 ) -> tuple[GaussianProcess, Summary]:
-    """As `fit`, but through the output's `Skew` if quick fits find that decisively likelier."""
-    known = Observations.of(*runs)
-    if budget.skew and runs.gradients is None and (skew := Skew.of(runs.y)):
-        straight = Observations.of(*runs._replace(y=skew.straightened(runs.y)))
-        some = [own.take(slice(_COMPARED.runs)) for own in (known, straight)]
-        plain, skewed = (_plan(own, columns, _COMPARED, lambda: None).tuned.fit for own in some)
-        counts = (1 + some[1].repeats * bool(some[1].scatter.any()))[: len(skewed.weights)]
-        jacobian = 2 * counts @ np.log(skew.slopes(some[1].values[: len(counts)]))
-        if skewed.cost + jacobian < plain.cost - _SKEW_GAIN:
-            process, summary = fit(straight, columns, budget, scheduler, report)
-            return process._replace(skew=np.array(skew.with_noise(process.noise))), summary
-    return fit(known, columns, budget, scheduler, report)
+    """As `fit`, but through the output's `Skew` if that is likelier and no gradients are used."""
+    fit_to = partial(fit, columns=columns, budget=budget, scheduler=scheduler, report=report)
+    known, values_alone = Observations.of(*runs), runs._replace(gradients=None)
+    given = None if runs.gradients is None else fit_to(known)
+    if (given and given[1].uses_gradients) or not (budget.skew and (skew := Skew.of(runs.y))):
+        return given or fit_to(known)
+    straight = Observations.of(*values_alone._replace(y=skew.straightened(runs.y)))
+    if _gain(skew, known._replace(gradients=None), straight, columns) < _SKEW_GAIN:
+        return given or fit_to(known)
+    process, summary = fit_to(straight)
+    summary = summary._replace(gradient_noise=given[1].gradient_noise) if given else summary
+    return process._replace(skew=np.array(skew.with_noise(process.noise))), summary
+
+
+def _gain(skew: Skew, known: Observations, straight: Observations, columns: ColumnRoles) -> float:
+    """In −2 log L, between quick fits to the output as it is and straightened."""
+    plain, skewed = (
+        _plan(own, columns, _COMPARED, lambda: None).tuned.fit for own in (known, straight)
+    )
+    some = straight.take(slice(len(skewed.weights)))
+    counts = 1 + some.repeats * bool(some.scatter.any())
+    return float(plain.cost - skewed.cost - 2 * counts @ np.log(skew.slopes(some.values)))
 
 
 def _plan(

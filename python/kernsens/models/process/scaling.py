@@ -64,9 +64,10 @@ def scalings(known: Observations, numbers: int, logarithms: bool) -> tuple[Scali
     # Runs that thin out evenly towards zero say that new points may come far closer to it.
     nears_zero = np.quantile(some.points, _LOW_END, axis=0) > _EVEN_DROP * low
     floors = np.where(nears_zero, low, _FLOOR * low)
-    # If they are even all the way, zero is just one end of a scaled range, and only a mild bend fits.
+    # If they are even all the way, zero is likely just the end of a range, and a mild bend fits.
+    # Gradients can tell that from a true logarithm.
     even = nears_zero & (np.median(some.points, axis=0) > _EVEN_MIDDLE * high) & (low >= 0)
-    shifts = np.where(even, _SHIFT * high, 0) * more_than_two_values
+    shifts = np.where(even, _SHIFT * high, 0) * (more_than_two_values & (known.gradients is None))
     floors = np.where(shifts > 0, _FLOOR * shifts, np.where(eligible, floors, 0))
     logged = Scaling.of(x, floors, shifts, numbers)
     both = plain.standardised(some), logged.standardised(some)

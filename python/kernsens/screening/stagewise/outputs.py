@@ -49,7 +49,7 @@ class Outputs(NamedTuple):
             inside = (self.event._excess(y) > 0).mean(axis=0)
             sizes = inside * (1 - inside) + 1e-300
         else:
-            sizes = (
+            sizes = np.asarray(
                 1.0 * (spreads(y) > 0) if self.units is None else np.square(spreads(y) / self.units)
             )
         return np.asarray(sizes / (sizes.sum() or 1))
