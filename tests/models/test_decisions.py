@@ -217,3 +217,17 @@ def test_few_combinations_allow_few_runs():
     X = pd.DataFrame({"a": ["p", "q"] * 10, "b": ["r"] * 10 + ["s"] * 10})
     with pytest.raises(ValueError, match="only 4 different runs"):
         ks.emulate(X, U[:20, 0]).suggest(5)
+
+
+def test_a_long_batch_from_a_model_that_is_exact_to_rounding():
+    X = np.random.default_rng(0).random((60, 3))
+    model = ks.emulate(X, np.exp(X @ [1, 0.5, 0.2]), bounds=(0, 1))
+    runs = model.suggest(100, ks.Exceedance(3))
+    assert len(np.unique(runs, axis=0)) == 100
+    assert np.exp(runs @ [1, 0.5, 0.2]) == pytest.approx(3, abs=0.1)
+
+
+def test_the_plot_of_effects_names_the_levels():
+    runs = {"x": np.linspace(0, 1, 20), "fuel": ["MOX", "UO2"] * 10}
+    ax = ks.emulate(runs, runs["x"] + np.resize([0, 1], 20)).effects().plot()
+    assert [text.get_text().strip() for text in ax.texts] == ["MOX", "UO2"]

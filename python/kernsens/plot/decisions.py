@@ -92,6 +92,11 @@ def effects(
             style = "o" if values.dtype == object else "-"
             (line,) = ax.plot(places, value.mean[name], style, label=f" {shortened(name)}")
             _band(ax, places, value, name, line.get_color())
+            if values.dtype == object and len(values) <= _MOST_LABELS:
+                for label, place, mean in zip(values, places, value.mean[name], strict=True):
+                    side = "left" if place < 1 else "right"
+                    text = f"  {shortened(str(label), 12)}  "
+                    ax.text(place, mean, text, ha=side, va="center", parse_math=False)
         plain_legend(ax)
         name_axes(ax, "each input, from its least value to its greatest", value.output_name)
         return ax
@@ -99,10 +104,8 @@ def effects(
     name = value.names[position(value.names, input, "input")]
     values = places = value.values[name]
     if are_labels := values.dtype == object:
-        places, shown = (
-            np.arange(len(values), dtype=float),
-            slice(None, None, -(-len(values) // _MOST_LABELS)),
-        )
+        places = np.arange(len(values), dtype=float)
+        shown = slice(None, None, -(-len(values) // _MOST_LABELS))
         slanted = {"rotation": 40, "ha": "right"} if len("".join(map(str, values))) > 24 else {}
         name_ticks(
             ax.xaxis, places[shown], [shortened(str(v), 12) for v in values[shown]], **slanted

@@ -50,7 +50,10 @@ class _Doubt:
         column = self._between(slice(run, run + 1))[:, 0] - sum(
             own * own[run] for own in self._known
         )
-        self._known.append(column := column / np.sqrt(self._of_a_run()[run]))
+        # Where a model is exact to rounding, its covariances can outgrow its variances.
+        deviations = np.sqrt(self.variances)
+        column = (column / np.sqrt(self._of_a_run()[run])).clip(-deviations, deviations)
+        self._known.append(column)
         self.variances = np.maximum(self.variances - np.square(column), 0)
         self._covariances -= np.outer(column, column[: len(self.weights)])
 
