@@ -41,7 +41,7 @@ class Crashes:
         x = numbers.to_numpy()
         low, high = x[self.failed].min(axis=0), x[self.failed].max(axis=0)
         shares = np.minimum((x >= low).mean(axis=0), (x <= high).mean(axis=0))
-        pvalues = np.asarray(2 * shares ** self.failed.sum())
+        pvalues = np.asarray(2 * shares ** self.failed.sum(), float)
         return list(numbers.columns[holm(pvalues, _LEVEL)]) if x.size else []
 
     def sentences(self) -> list[str]:

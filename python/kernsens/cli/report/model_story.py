@@ -140,6 +140,6 @@ def _interactions(model: AnyModel, second_order: Floats) -> str:
         if shares[i, j] >= _NOTABLE
     ]
     if pairs:
-        strongest = "; ".join(pairs)
-        return f"Some inputs change each other's effect. The strongest interactions: {strongest}."
+        named = "; ".join(pairs)
+        return f"Some inputs change each other's effect. The strongest interactions: {named}."
     return "No pair of inputs has an interaction worth 1% of the variance." * (len(model.names) > 1)

@@ -99,7 +99,8 @@ def fit_runs(
     fit_to = partial(fit, columns=columns, budget=budget, scheduler=scheduler, report=report)
     known, values_alone = Observations.of(*runs), runs._replace(gradients=None)
     given = None if runs.gradients is None else fit_to(known)
-    if (given and given[1].uses_gradients) or not (budget.skew and (skew := Skew.of(runs.y))):
+    skew = Skew.of(runs.y) if budget.skew and np.ptp(known.values) else None
+    if not skew or (given and given[1].uses_gradients):
         return given or fit_to(known)
     straight = Observations.of(*values_alone._replace(y=skew.straightened(runs.y)))
     if _gain(skew, known._replace(gradients=None), straight, columns) < _SKEW_GAIN:

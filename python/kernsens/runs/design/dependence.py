@@ -62,6 +62,7 @@ def dependent_pairs(survey: Survey, scheduler: Scheduler) -> list[Dependence]:
     else:
         count = min(len(rows), _CONSTRAINT_RUNS + table.d)
         some = columns.take(evenly_spaced(len(rows), count), axis=1)
+        some[~ranks.any(axis=1)] = 0  # in which only rounding varies
         spare = min(draws, count) - _SPARE_RUNS
         if 2 < table.d < spare:
             pairs += _given_the_others(some, scores[::2], spare + _SPARE_RUNS, surprise)
