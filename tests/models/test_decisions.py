@@ -231,3 +231,9 @@ def test_the_plot_of_effects_names_the_levels():
     runs = {"x": np.linspace(0, 1, 20), "fuel": ["MOX", "UO2"] * 10}
     ax = ks.emulate(runs, runs["x"] + np.resize([0, 1], 20)).effects().plot()
     assert [text.get_text().strip() for text in ax.texts] == ["MOX", "UO2"]
+
+
+def test_runs_for_an_optimum_in_a_corner_differ_in_what_matters():
+    X = np.random.default_rng(0).random((30, 4))
+    model = ks.emulate(X, np.exp(X[:, :3].sum(axis=1)) + 1e-3 * np.sin(40 * X[:, 3]), bounds=(0, 1))
+    assert scipy.spatial.distance.pdist(model.suggest(5, "maximize")[:, :3]).min() > 0.01

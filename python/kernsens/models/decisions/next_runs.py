@@ -20,6 +20,7 @@ from kernsens.runs.events import Exceedance
 _CANDIDATES, _REFERENCES, _SURVEYED = 2**10, 2**9, 2**15
 _WIDENING = 2.0  # of the model's error, which the first runs understate
 _NEARBY = 0.3, 0.1, 0.03  # shares of the box, at which candidates lie about an optimum
+_SAME_ERROR = 0.99  # a correlation, beyond which a run tells what another does
 _LEAST_NOISE = 1e-6  # of a point's own variance
 
 
@@ -104,13 +105,15 @@ def for_optimum(
     pushed = np.where(free, (drawn + (drawn - (low + high) / 2) / 2).clip(low, high), drawn)
     doubt = _doubt(outcome, np.vstack([best, *nearby, drawn[::2], pushed[1::2]]), np.ones(1))
     means = sign * doubt.belief.mean
-    chosen = [0]
+    chosen, fresh = [0], np.ones(len(means), bool)
 
     def improvements() -> Floats:
+        if len(chosen) > 1:  # a corner's neighbours would go on promising a little, and repeat it
+            fresh[outcome.correlations(doubt.x, doubt.x[chosen[-1:]])[:, 0] > _SAME_ERROR] = False
         deviation = np.sqrt(doubt.variances) * _WIDENING + 1e-300
         z = np.maximum((min(means[chosen]) - means) / deviation, -30)
         gains = deviation * (z * scipy.special.ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
-        return np.asarray(gains)
+        return np.asarray(gains * fresh)
 
     return _batch([doubt], n, improvements, chosen)
 
