@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernsens._base.schedule import Scheduler
-from kernsens._base.types import Floats, Mask
+from kernsens._base.types import Floats
 from kernsens.runs.design.survey import Survey
 from kernsens.screening.inference.selection import benjamini_hochberg
 from kernsens.screening.inputs.study import Part, PartResult
@@ -53,6 +53,6 @@ class Aliases(NamedTuple):
     @property
     def factors(self) -> Floats:
         """On each variable's weight in the product."""
-        kept: Mask = benjamini_hochberg(self.pvalues, LEVEL).any(axis=0)
+        kept = np.asarray(benjamini_hochberg(self.pvalues, LEVEL).any(axis=0))
         kept[self.pvalues.min(axis=0).argmin()] = True
         return np.where(kept, 1.0, _ASIDE)

@@ -161,7 +161,7 @@ class ScreenResult(Selection):
         assert self.times is not None
         totals, (finding,) = np.zeros((len(self.times), len(self.names))), self._findings
         assert finding
-        totals[np.ix_(self._places, finding.found)] = self._together.sobol_each.values[1]
+        totals[np.ix_(np.array(self._places), finding.found)] = self._together.sobol_each.values[1]
         return np.asarray(totals * finding.selected)
 
     def _for_event(self, event: Exceedance, y: Floats) -> "ScreenResult":

@@ -70,7 +70,7 @@ class Outcome:
         values, vectors = np.linalg.eigh(self.correlations(x, x))
         root = vectors * np.sqrt(values.clip(0))
         root *= (belief.error / np.maximum(np.linalg.norm(root, axis=1), 1e-300))[:, None]
-        return rng.standard_normal((count, len(x))) @ root.T
+        return np.asarray(rng.standard_normal((count, len(x))) @ root.T)
 
     @cached_property
     def box(self) -> Floats:

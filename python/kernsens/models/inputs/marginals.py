@@ -57,7 +57,7 @@ class Marginal(NamedTuple):
     def level(self, values: Floats) -> Floats:
         """The inverse of `quantile`."""
         if len(self.shares):
-            return np.interp(values, self.knots, self.shares.cumsum() - self.shares / 2)
+            return np.asarray(np.interp(values, self.knots, self.shares.cumsum() - self.shares / 2))
         t = np.log(np.maximum(values, 1e-300)) if self.logarithmic else values
         if self.bounded:
             return np.interp(t, self.knots, quantile_levels())

@@ -184,7 +184,7 @@ class Census:
         return sorted(needed), np.sort(np.array(followers, np.intp))
 
     def _follow(self, sheets: Indices, columns: list[int]) -> Mask:
-        return self._links(sheets, columns).any(axis=1)
+        return np.asarray(self._links(sheets, columns).any(axis=1))
 
     def _links(self, sheets: Indices, columns: list[int]) -> Mask:
         """(sheets, columns): whether their low modes correlate."""
@@ -194,7 +194,7 @@ class Census:
         firsts = np.searchsorted(self.modes.column, columns).repeat(LOW_MODES)
         theirs = unit_scores(self.modes.values(levels, firsts, np.arange(len(firsts)) % LOW_MODES))
         z = np.abs(self.modes.select(sheets).sums(levels, theirs)[..., :LOW_MODES])
-        return z.reshape(len(sheets), len(columns), -1).max(axis=2) > _FOLLOWS
+        return np.asarray(z.reshape(len(sheets), len(columns), -1).max(axis=2) > _FOLLOWS)
 
     def _numbers(self, columns: list[int], count: int) -> Indices:
         """(2, modes): the sheet and the number of the first so many modes of each column."""
