@@ -82,7 +82,8 @@ def test_the_table_is_sorted_and_concludes(kernsens):
 )
 def test_json_is_the_result_of_the_library(kernsens, flags, function, options):
     run = kernsens("screen", "runs.csv", "-y", "time", "--json", *flags.split())
-    assert run.json == function(X, y, rng=0, **options).to_dict()
+    record = {name: value for name, value in run.json.items() if name != "risk"}
+    assert record == function(X, y, rng=0, **options).to_dict()
 
 
 def test_several_outputs(kernsens):

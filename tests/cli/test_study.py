@@ -37,6 +37,8 @@ def test_a_study_with_a_threshold(kernsens):
     assert 5 < float(re.search(r"is ([\d.]+)% \(95% interval", words)[1]) < 15
     assert f"The {CRASHED.sum()} failed runs are predicted by mesh." in words
 
+    assert 0.05 < kernsens(*STUDY, "--above", "90%", "--json").json["risk"]["probability"] < 0.15
+
     text = kernsens("suggest", "m.npz", "-n", 5, "--above", threshold).out
     runs = pd.read_csv(io.StringIO(text))
     assert list(runs) == [*HOSTILE, "mesh", "idle", "'=kind"]

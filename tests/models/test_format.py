@@ -48,10 +48,15 @@ def test_the_schema_is_the_documented_one():
     assert {key: (e.dtype.__name__, e.shape) for key, e in SCHEMA.items()} == DOCUMENTED
 
 
+def required(file):
+    keys = (re.sub(r"\d", "", key) for key in file)
+    return {key for key in keys if not SCHEMA[key].optional}
+
+
 def test_keys_and_types(saved):
     file = saved[1]
-    with np.load(TESTS / "data" / f"version2_{file['kernsens_model']}.npz") as released:
-        assert set(released) <= set(file)
+    with np.load(TESTS / "data" / f"version3_{file['kernsens_model']}.npz") as released:
+        assert required(released) <= required(file)
     for key, array in file.items():
         kind, axes = DOCUMENTED[re.sub(r"\d", "", key)]
         assert (array.dtype.type, array.ndim) == (np.dtype(kind).type, len(axes)), key

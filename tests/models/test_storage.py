@@ -170,3 +170,15 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         MODELS["linear"]().save(path)
     assert path.read_bytes() == b"old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("function", [ks.emulate, partial(ks.active_subspace, dim=2)])
+def test_curves_of_several_variables_keep_their_shape(function, tmp_path):
+    x, new = np.random.default_rng(0).random((2, 30, 2))
+    slopes = np.arange(12.0).reshape(3, 2, 2) - 5  # times, variables, inputs
+    model = function(x, np.inner(x, slopes), np.tile(slopes, (30, 1, 1, 1)))
+    model.save(tmp_path / "model.npz")
+    for own in model, ks.load(tmp_path / "model.npz"):
+        assert ks.rrmse(np.inner(new, slopes), own.predict(new)) < 1e-3
+        assert own.predict(new, return_std=True)[1].shape == (30, 3, 2)
+        assert_close(own.gradient(new[:1]), slopes[None], 1e-2)

@@ -59,6 +59,9 @@ class Screening:
     def risk_sentences(self) -> list[str]:
         return [probability(self.risk)] if self.risk else []
 
+    def record(self) -> dict[str, Any]:
+        return self.result.to_dict() | ({"risk": self.risk.to_dict()} if self.risk else {})
+
     def conclusions(self) -> list[str]:
         return self.result._conclusions(self.label, **self.levels)
 

@@ -12,7 +12,7 @@ def rrmse(y: ArrayLike, prediction: ArrayLike, centered: bool = True) -> float:
 
     Parameters
     ----------
-    y, prediction : array_like or data frame of shape (n,) or (n, q)
+    y, prediction : array_like or data frame of shape (n,), (n, q) or (n, times, variables)
         The true outputs, and a model's.
     centered : bool
         If False the divisor is ‖y‖, as in much of the literature, which flatters any output that
@@ -31,7 +31,7 @@ def rrmse(y: ArrayLike, prediction: ArrayLike, centered: bool = True) -> float:
     require_same_order({"y": y, "prediction": prediction})
     if names := [name for name, _ in labelled_columns(y) or []]:
         prediction = columns_by_name(prediction, names)
-    truth, guess = floats("y", y, (1, 2)), floats("prediction", prediction, (1, 2))
+    truth, guess = floats("y", y, (1, 2, 3)), floats("prediction", prediction, (1, 2, 3))
     if truth.size != guess.size or len(truth) != len(guess) or not truth.size:
         raise ValueError(f"y has the shape {truth.shape}, but prediction has {guess.shape}")
     unit = np.abs(truth).max() or 1.0  # so that no square overflows

@@ -46,6 +46,7 @@ SCHEMA = {
     "n": Entry(int),
     "left_out": Entry(int, "l"),
     "flat": Entry(bool),
+    "variables": Entry(int, optional=True),
     "metric": Entry(str, "q"),
     "smoothness": Entry(str, "q"),
     "logarithmic": Entry(bool, "qd"),

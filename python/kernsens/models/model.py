@@ -25,6 +25,7 @@ from kernsens.models.scatter import Scatter
 from kernsens.models.surface import FEWEST_RUNS, Surface, UserSurface
 from kernsens.models.validation import Calibration, Errors, HeldOut, Validation
 from kernsens.models.verdict import verdict
+from kernsens.runs.curves import as_curves
 from kernsens.runs.table import Table
 
 _TASK_SECONDS = 1e-3
@@ -58,6 +59,7 @@ class Model(Result, Deciding):
     n: int
     left_out: Indices
     _flat: bool  # whether y was a vector
+    _variables: int | None  # if y had an axis of them
     _reduction: Reduction
     _surface: Lazy[Surface | UserSurface] | None
     _validation: Lazy[Validation | None]
@@ -146,13 +148,13 @@ class Model(Result, Deciding):
         Returns
         -------
         ndarray, or a pair of them
-            The mean, or the mean and the deviation: (n,) or (n, q), as y was.
+            The mean, or the mean and the deviation, each with the axes that y had.
         """
         predictor, scheduler = self._predictor(calibrated=return_std), Scheduler(workers, progress)
         function = predictor.mean_and_deviation if return_std else predictor.mean
         width, seconds = self._q * (1 + return_std), predictor.surface.seconds(return_std)
         both = self._apply(function, X, width, seconds, scheduler)
-        parts = [part[:, 0] if self._flat else part for part in np.hsplit(both, 1 + return_std)]
+        parts = list(map(self._like_y, np.hsplit(both, 1 + return_std)))
         return (parts[0], parts[1]) if return_std else parts[0]
 
     @other_parameters_from(predict)
@@ -164,12 +166,12 @@ class Model(Result, Deciding):
 
         Returns
         -------
-        ndarray of shape (n, d), or (n, q, d) if y had columns
+        ndarray shaped like the predictions, with a last axis of d inputs
         """
         predictor, shape = self._predictor(), (self._q, len(self.names))
         seconds, scheduler = 3 * predictor.surface.seconds(False), Scheduler(workers, progress)
         slopes = self._apply(predictor.gradients, X, shape[0] * shape[1], seconds, scheduler)
-        return slopes if self._flat else slopes.reshape(-1, *shape)
+        return self._like_y(slopes.reshape(-1, *shape))
 
     def save(self, path: str | os.PathLike[str], *, runs: bool = False) -> None:
         """Write one .npz file, without pickle, that `kernsens.load` reads.
@@ -195,6 +197,12 @@ class Model(Result, Deciding):
         """The public fields as JSON-ready values, the errors first. NaN becomes None."""
         return {name: plain(getattr(self, name)) for name in _ERRORS} | super().to_dict()
 
+    def _like_y(self, values: Floats) -> Floats:
+        """Given with a second axis of outputs."""
+        if self._variables:
+            return as_curves(values, self._variables)
+        return values[:, 0] if self._flat else values
+
     def _entries(self) -> Entries:
         entries = Entries({key: getattr(self, key) for key in SCHEMA if key in vars(self)})
         entries["kernsens_model"] = self._kind
@@ -205,7 +213,7 @@ class Model(Result, Deciding):
                     "a model with your own regressor can't be stored as plain arrays; pickle it "
                     "instead"
                 )
-            entries["flat"] = self._flat
+            entries["flat"], entries["variables"] = self._flat, self._variables
             surface.add_to(entries)
             self._shared_population().add_to(entries, "population0")
         if self._table:
@@ -244,6 +252,7 @@ class Model(Result, Deciding):
         fitted = bool(entries["output_names"])
         return values | {
             "_flat": fitted and entries["flat"],
+            "_variables": entries["variables"],
             "_reduction": Reduction(domain),
             "_population": Lazy.of(own or Population.of_domain(domain)),
             "_table": Lazy.of(table) if table else None,

@@ -14,7 +14,7 @@ from kernsens._base.validate import require_memory
 from kernsens.models.format import Entries
 from kernsens.models.inputs.scaled import spreads
 from kernsens.models.process.fitted import GaussianProcess
-from kernsens.models.process.fitting import FIT_SECONDS, ColumnRoles, Runs, Summary, fit_runs
+from kernsens.models.process.fitting import FIT_SECONDS, ColumnRoles, Runs, Summary, fit
 from kernsens.models.process.tuning import Budget
 from kernsens.runs.table import indicators
 
@@ -144,12 +144,10 @@ def fit_surface(
 
     if (count := len(unmixing)) == 1:
         with scheduler.steps("Tuning", _SEARCHES) as report:
-            fits = [fit_runs(*task(0), scheduler, report)]
+            fits = [fit(*task(0), scheduler, report)]
     else:
         tasks, seconds = ((*task(i), SERIAL) for i in range(count)), FIT_SECONDS * count
-        fits = scheduler.map(
-            fit_runs, tasks, count=count, seconds=seconds, label="Outputs", blas=True
-        )
+        fits = scheduler.map(fit, tasks, count=count, seconds=seconds, label="Outputs", blas=True)
     surface = Surface(counts, [process for process, _ in fits], unmixing * spread, level)
     main = [fits[i] for i in np.abs(unmixing).argmax(axis=0)]
     return surface, _choices(surface, main, gradients is not None)

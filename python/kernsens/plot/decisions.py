@@ -9,22 +9,23 @@ from matplotlib.ticker import PercentFormatter
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result, shortened
 from kernsens._base.types import Data
-from kernsens._base.validate import DEVIATIONS_95
 from kernsens.models.decisions.results import Effects, Optimum, Risk, SobolIndices
 from kernsens.plot.drawing import (
     BLUE,
     GREY,
+    MOST_LEVELS,
     ORANGE,
+    Bars,
     label_rows,
     name_axes,
-    name_ticks,
+    name_levels,
     new_axes,
     plain_legend,
+    scattered,
 )
 from kernsens.runs.table import position
 
-_MOST_CURVES, _MOST_LABELS = 8, 12
-_JITTER = 0.22  # of the runs about a category's place
+_MOST_CURVES = 8
 
 
 @other_parameters_from(Result.plot)
@@ -48,17 +49,13 @@ def sobol(
     """
     ax, o = ax or new_axes(), position(value.output_names, output, "output")
     rows = label_rows(ax, value.names, np.atleast_2d(value.total_order)[o], most)
-    for name, label, colour, offset in (
-        ("total", "total", BLUE, -0.2),
-        ("first", "alone", ORANGE, 0.2),
-    ):
-        sizes, errors = (
-            np.atleast_2d(getattr(value, f"{name}_order{end}"))[o] for end in ("", "_stderr")
-        )
-        margins = DEVIATIONS_95 * errors[rows.shown]
-        rows.draw(ax, sizes, colour, offset, height=0.4, color=colour, label=label, xerr=margins)
+    series = (
+        Bars("total", value.total_order, value.total_order_stderr),
+        Bars("alone", value.first_order, value.first_order_stderr, ORANGE),
+    )
+    of_output = o if value.total_order.ndim > 1 else slice(None)
+    rows.draw_series(ax, [bars.of_output(of_output) for bars in series])
     ax.set_xlabel("share of the variance")
-    ax.legend(loc="lower right", frameon=False)
     return ax
 
 
@@ -92,7 +89,7 @@ def effects(
             style = "o" if values.dtype == object else "-"
             (line,) = ax.plot(places, value.mean[name], style, label=f" {shortened(name)}")
             _band(ax, places, value, name, line.get_color())
-            if values.dtype == object and len(values) <= _MOST_LABELS:
+            if values.dtype == object and len(values) <= MOST_LEVELS:
                 for label, place, mean in zip(values, places, value.mean[name], strict=True):
                     side = "left" if place < 1 else "right"
                     text = f"  {shortened(str(label), 12)}  "
@@ -105,20 +102,12 @@ def effects(
     values = places = value.values[name]
     if are_labels := values.dtype == object:
         places = np.arange(len(values), dtype=float)
-        shown = slice(None, None, -(-len(values) // _MOST_LABELS))
         slanted = {"rotation": 40, "ha": "right"} if len("".join(map(str, values))) > 24 else {}
-        name_ticks(
-            ax.xaxis, places[shown], [shortened(str(v), 12) for v in values[shown]], **slanted
-        )
+        name_levels(ax.xaxis, list(values), **slanted)
     elif len(values) > 2 and values[0] > 0 and np.diff(values)[-1] > 10 * np.diff(values)[0]:
         ax.set_xscale("log")
     if runs is not None:
-        x = np.asarray(runs[0])
-        if are_labels:
-            codes = {str(label): code for code, label in enumerate(values)}
-            x = np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(x)) + [
-                codes[str(v)] for v in x
-            ]
+        x = scattered(runs[0], list(values)) if are_labels else np.asarray(runs[0])
         ax.plot(x, runs[1], ".", color=GREY, ms=3, alpha=0.5, mew=0)
     ax.plot(places, value.mean[name], "o" if are_labels else "-", color=BLUE, lw=2)
     _band(ax, places, value, name, BLUE)

@@ -1,6 +1,6 @@
 """What the plots share: colours, rows of inputs, heat maps, and names that stay plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,24 @@ from matplotlib.axes import Axes
 
 from kernsens._base.result import shortened
 from kernsens._base.types import Floats, Indices
-from kernsens._base.validate import integer
+from kernsens._base.validate import DEVIATIONS_95, integer
 
 BLUE, ORANGE, GREY = "#2b6ca3", "#e08a1e", "#8a8f98"
 ROUNDING = 1e-16  # the floor of a log scale, relative to its top
-_LONGEST_LABEL, _LONGEST_KEY, _LONGEST_TICK = 48, 14, 24
+MOST_LEVELS = 12  # that are named along an axis
+_LONGEST_LABEL, _LONGEST_KEY, _LONGEST_TICK, _LONGEST_LEVEL = 48, 14, 24, 12
+_JITTER = 0.22
+
+
+class Bars(NamedTuple):
+    label: str
+    sizes: Floats
+    errors: Floats | None = None
+    colour: str = BLUE
+
+    def of_output(self, output: Any) -> "Bars":
+        errors = None if self.errors is None else self.errors[output]
+        return self._replace(sizes=self.sizes[output], errors=errors)
 
 
 class Rows(NamedTuple):
@@ -24,6 +37,19 @@ class Rows(NamedTuple):
         last = len(self.shown) + offset
         drawn = ax.barh(np.arange(len(self.shown)) + offset, sizes[self.shown], **bars)
         ax.plot(sizes[self.rest], np.full(len(self.rest), last), "|", color=tick, alpha=0.6)
+        return drawn
+
+    def draw_series(self, ax: Axes, series: Sequence[Bars]) -> list[Any]:
+        """Side by side in each row, with any 95% intervals."""
+        drawn, height = [], 0.8 / len(series)
+        for s, bars in enumerate(series):
+            style = {"height": height, "color": bars.colour, "label": bars.label}
+            if bars.errors is not None:
+                style |= {"xerr": DEVIATIONS_95 * bars.errors[self.shown], "error_kw": {"lw": 0.9}}
+            offset = (s - (len(series) - 1) / 2) * height
+            drawn.append(self.draw(ax, bars.sizes, bars.colour, offset, **style))
+        if len(series) > 1:
+            ax.legend(loc="lower right", frameon=False)
         return drawn
 
 
@@ -86,6 +112,19 @@ def plain_legend(ax: Axes) -> None:
         text.set(
             text=shortened(text.get_text().strip(), _LONGEST_KEY), parse_math=False, usetex=False
         )
+
+
+def name_levels(axis: Any, labels: Sequence[object], **style: Any) -> None:
+    """At 0, 1, 2 and so on; of many, only some."""
+    shown = range(0, len(labels), -(-len(labels) // MOST_LEVELS))
+    name_ticks(axis, shown, [shortened(str(labels[k]), _LONGEST_LEVEL) for k in shown], **style)
+
+
+def scattered(runs: Iterable[object], labels: Sequence[object]) -> Floats:
+    """The place of each run's label, a little apart from the others there."""
+    codes = {str(label): code for code, label in enumerate(labels)}
+    places = [codes[str(label)] for label in runs]
+    return np.random.default_rng(len(codes)).uniform(-_JITTER, _JITTER, len(places)) + places
 
 
 def name_ticks(axis: Any, places: Any, names: Sequence[str], **style: Any) -> None:

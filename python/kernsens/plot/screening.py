@@ -1,20 +1,19 @@
 """Plots of which inputs matter."""
 
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.result import Result, shortened
-from kernsens._base.types import Floats
-from kernsens._base.validate import DEVIATIONS_95
 from kernsens.plot.drawing import (
     BLUE,
     GREY,
     ORANGE,
     ROUNDING,
+    Bars,
     heat_map,
     label_rows,
     largest,
@@ -39,13 +38,6 @@ from kernsens.screening.screen_result import ScreenResult
 _SHARE = "share of the joint HSIC"
 _PALE = 0.3
 _MOST_CURVES = 8
-
-
-class _Bars(NamedTuple):
-    label: str
-    sizes: Floats
-    errors: Floats | None = None
-    colour: str = BLUE
 
 
 @other_parameters_from(Result.plot, Selection.selected)
@@ -78,19 +70,19 @@ def indices(
         axis, series = (
             "share of the variance",
             [
-                _Bars("total", value.sobol_total, value.sobol_total_stderr),
-                _Bars("alone", value.sobol_first, value.sobol_first_stderr, ORANGE),
+                Bars("total", value.sobol_total, value.sobol_total_stderr),
+                Bars("alone", value.sobol_first, value.sobol_first_stderr, ORANGE),
             ],
         )
     elif isinstance(value, ANOVAResult):
         series = [
-            _Bars("total order", value.total_order, value.total_order_stderr),
-            _Bars("first order", value.first_order, value.first_order_stderr, ORANGE),
+            Bars("total order", value.total_order, value.total_order_stderr),
+            Bars("first order", value.first_order, value.first_order_stderr, ORANGE),
         ]
     elif isinstance(value, HSICResult):
-        series = [_Bars("R2-HSIC", value.r2)]
+        series = [Bars("R2-HSIC", value.r2)]
     else:
-        series = [_Bars("Shapley effect", value.shapley)]
+        series = [Bars("Shapley effect", value.shapley)]
     ax, first = ax or new_axes(), series[0]
     if value.output_names is not None and output is None:
         over_outputs(
@@ -100,20 +92,14 @@ def indices(
 
     of_output = _output_index(value, output)
     leading = value._sizes() if isinstance(value, Selection) else first.sizes
-    sizes, height = np.nan_to_num(leading[of_output]), 0.8 / len(series)
+    sizes = np.nan_to_num(leading[of_output])
     pale = np.zeros(len(sizes), bool)
     if isinstance(value, Selection) and value._evidence() is not None:
         pale = ~value._passing(fdr, fwer)[of_output]
     if isinstance(value, ScreenResult):  # whose other inputs have no bars
         most = min(most, max(int((~pale).sum()), 1))
     rows = label_rows(ax, value.names, sizes - pale * (1 + np.ptp(sizes)), most)
-    for s, bars in enumerate(series):
-        style = {"height": height, "color": bars.colour, "label": bars.label}
-        if bars.errors is not None:
-            spread = DEVIATIONS_95 * bars.errors[of_output][rows.shown]
-            style |= {"xerr": spread, "error_kw": {"lw": 0.9}}
-        offset = (s - (len(series) - 1) / 2) * height
-        drawn = rows.draw(ax, bars.sizes[of_output], bars.colour, offset, **style)
+    for drawn in rows.draw_series(ax, [bars.of_output(of_output) for bars in series]):
         for bar in compress(drawn, pale[rows.shown]):
             bar.set_alpha(_PALE)
     ax.axvline(0, color="black", lw=0.6)
@@ -121,8 +107,6 @@ def indices(
         (axis if len(series) > 1 else first.label)
         + " (pale: not selected)" * bool(pale[rows.shown].any())
     )
-    if len(series) > 1:
-        ax.legend(loc="lower right", frameon=False)
     return ax
 
 

@@ -23,7 +23,7 @@ from kernsens.screening.anova import hsic_anova, shares
 from kernsens.screening.inputs.reading import read
 from kernsens.screening.inputs.study import PartResult, Study, open_study
 from kernsens.screening.inputs.targets import Weighting
-from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups, input_variables
+from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups
 from kernsens.screening.results import InteractionResult, ShapleyResult
 from kernsens.screening.setting import Arguments, Setting, shared_fields
 from kernsens.screening.sums.anova import JOINT
@@ -70,18 +70,10 @@ def hsic_interactions(
     """
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
-    given = Arguments(
-        kernel,
-        marginals,
-        groups,
-        statistic,
-        block_size,
-        check_independence,
-        check_design,
-        seed_from(rng),
-    )
-    names = input_variables(study.parts[0].inputs, kernel, marginals, groups, anova=True).names
-    chosen, setting = _subsets(names, subsets), Setting.of(study.parts[0], given, scheduler)
+    checks = check_independence, check_design
+    given = Arguments(kernel, marginals, groups, statistic, block_size, *checks, seed_from(rng))
+    setting = Setting.of(study.parts[0], given, scheduler)
+    chosen = _subsets(names := setting.inputs.names, subsets)
     fields = _decompose(study, setting, scheduler, "index", partial(subset_sums, subsets=chosen))
     named = [tuple(names[i] for i in subset) for subset in chosen]
     return InteractionResult(**fields, subsets=named)
@@ -121,16 +113,8 @@ def hsic_shapley(
     """
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
-    given = Arguments(
-        kernel,
-        marginals,
-        groups,
-        statistic,
-        block_size,
-        check_independence,
-        check_design,
-        seed_from(rng),
-    )
+    checks = check_independence, check_design
+    given = Arguments(kernel, marginals, groups, statistic, block_size, *checks, seed_from(rng))
     setting = Setting.of(study.parts[0], given, scheduler)
     return ShapleyResult(**_decompose(study, setting, scheduler, "shapley", shapley_sums))
 

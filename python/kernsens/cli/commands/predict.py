@@ -33,7 +33,7 @@ def run(options: Namespace) -> None:
     table: Columns = {unit: lines}
     if model.output_names:
         predicted = model.predict(frame, return_std=True, **running)
-        means, deviations = (array.reshape(len(frame), -1).T for array in predicted)
+        means, deviations = (array.reshape(len(frame), -1, order="F").T for array in predicted)
         for name, mean, deviation in zip(model.output_names, means, deviations, strict=True):
             table |= {f"{name}_predicted": mean, f"{name}_std": deviation}
     if not isinstance(model, ks.Emulator):

@@ -83,8 +83,8 @@ def _check(options: Namespace) -> None:
     sides = (options.above is not None) + (options.below is not None)
     if sides > 1 or (not sides and (options.conditional or options.shape != "step")):
         raise ValueError("an event needs one of --above and --below")
-    for name in _given(options) if _method(options) == "screen" else ():
-        raise ValueError(f"--{name.replace('_', '-')} is for --method anova or hsic")
+    if _method(options) == "screen" and (given := list(_given(options))):
+        raise ValueError(f"--{given[0].replace('_', '-')} is for --method anova or hsic")
     if options.save and _method(options) != "screen":
         raise ValueError("--save is for --method screen, the only one that fits an emulator")
     if options.curve and options.output_kernel:
@@ -181,4 +181,4 @@ def _findings(screening: Screening) -> Findings:
         printed = result._blocks(screening.label, **screening.levels)
         printed += filter(None, [screening.risk_sentences(), screening.crashes.sentences()])
     table, conclusions = screening.table(), screening.conclusions()
-    return Findings(result._title(), table, conclusions, result.to_dict, story, printed=printed)
+    return Findings(result._title(), table, conclusions, screening.record, story, printed=printed)

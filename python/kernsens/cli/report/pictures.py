@@ -8,16 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 import kernsens as ks
-from kernsens._base.result import shortened
 from kernsens._base.types import Floats, Mask
-from kernsens._base.validate import DEVIATIONS_95
 from kernsens.models.decisions.effects import grid_of
 from kernsens.models.decisions.risk import chances_given
 from kernsens.models.inputs.scaled import sampled_rows
-from kernsens.plot.drawing import BLUE, GREY, ORANGE, label_rows, name_axes, name_ticks
+from kernsens.plot.drawing import (
+    BLUE,
+    GREY,
+    MOST_LEVELS,
+    ORANGE,
+    Bars,
+    label_rows,
+    name_axes,
+    name_levels,
+    scattered,
+)
 
-_MOST_DOTS, _MOST_CURVES, _MOST_LABELS = 600, 60, 12
-_GRID, _JITTER = 20, 0.25
+_MOST_DOTS, _MOST_CURVES, _GRID = 600, 60, 20
 
 
 def histogram(y: pd.Series, event: ks.Exceedance | None, ax: Axes) -> None:
@@ -25,11 +32,9 @@ def histogram(y: pd.Series, event: ks.Exceedance | None, ax: Axes) -> None:
         counts, edges = np.histogram(y, int(np.clip(np.sqrt(len(y)) * 1.5, 5, 50)))
         ax.stairs(counts, edges, fill=True, color=BLUE)
     else:
-        common = y.value_counts().iloc[:_MOST_LABELS]
+        common = y.value_counts().iloc[:MOST_LEVELS]
         ax.bar(range(len(common)), common.to_numpy(), color=BLUE)
-        name_ticks(
-            ax.xaxis, range(len(common)), [shortened(str(v), 12) for v in common.index], rotation=40
-        )
+        name_levels(ax.xaxis, list(common.index), rotation=40)
     if event:
         ax.axvline(event.threshold, color=ORANGE, label="threshold")
         ax.legend(frameon=False)
@@ -50,7 +55,7 @@ def failures(inputs: pd.DataFrame, failed: Mask, ax: Axes) -> None:
         for name, axis in zip(inputs, (ax.xaxis, ax.yaxis), strict=False)
     ]
     if len(places) == 1:
-        places.append(failed + np.random.default_rng(0).uniform(-_JITTER, _JITTER, len(failed)))
+        places.append(scattered(failed, [False, True]))
         ax.set_yticks([0, 1], ["succeeded", "failed"])
     _dots(ax, np.array(places), failed, ("succeeded", "failed"))
     name_axes(ax, *[*map(str, inputs), ""][:2])
@@ -59,15 +64,12 @@ def failures(inputs: pd.DataFrame, failed: Mask, ax: Axes) -> None:
 def drivers(of_y: ks.ScreenResult, of_event: ks.ScreenResult, most: int, ax: Axes) -> None:
     sizes = np.maximum(of_event.sobol_total, 1e-3 * of_y.sobol_total)
     rows = label_rows(ax, of_y.names, sizes, min(most, max(int((sizes > 0).sum()), 1)))
-    for result, label, colour, offset in (
-        (of_event, "the event", ORANGE, -0.2),
-        (of_y, "the output", BLUE, 0.2),
-    ):
-        margins = DEVIATIONS_95 * result.sobol_total_stderr[rows.shown]
-        style = {"height": 0.4, "color": colour, "label": label, "error_kw": {"lw": 0.9}}
-        rows.draw(ax, result.sobol_total, colour, offset, xerr=margins, **style)
+    series = [
+        Bars("the event", of_event.sobol_total, of_event.sobol_total_stderr, ORANGE),
+        Bars("the output", of_y.sobol_total, of_y.sobol_total_stderr),
+    ]
+    rows.draw_series(ax, series)
     ax.set(xlabel="total share of the variance", xlim=(0, min(ax.get_xlim()[1], 1.02)))
-    ax.legend(loc="lower right", frameon=False)
 
 
 def risk_map(
@@ -104,11 +106,8 @@ def _places(column: pd.Series, axis: Any, labels: list[Any] | None = None) -> Fl
     """Its numbers; or its labels' places, a little apart, with those labels on the axis."""
     if column.dtype.kind == "f":
         return column.to_numpy()
-    codes = {str(label): code for code, label in enumerate(labels or sorted(set(column)))}
-    shown = list(codes)[:: -(-len(codes) // _MOST_LABELS)]
-    name_ticks(axis, [codes[label] for label in shown], [shortened(label, 10) for label in shown])
-    jitter = np.random.default_rng(len(codes)).uniform(-_JITTER, _JITTER, len(column))
-    return jitter + [codes[str(label)] for label in column]
+    name_levels(axis, labels := labels or sorted(set(column)))
+    return scattered(column, labels)
 
 
 def _dots(

@@ -16,6 +16,7 @@ from kernsens.models.inputs.domain import Bounds, Domain, domain_of
 from kernsens.models.inputs.marginals import Marginal
 from kernsens.models.inputs.population import Population
 from kernsens.models.inputs.scaled import ScaledRuns, sampled_rows, spreads
+from kernsens.runs.curves import as_columns, output_table
 from kernsens.runs.failures import DROP_ADVICE, FailureRule, any_of
 from kernsens.runs.frames import columns_by_name, in_column_order, require_same_order
 from kernsens.runs.laws import Marginals, law_of_each
@@ -32,6 +33,7 @@ class Study(NamedTuple):
     outputs: Table | None  # for their names and shape
     left_out: Indices
     laws: list[Any]  # of the inputs, as `Population` takes them
+    variables: int | None  # if y has an axis of them
 
     def fields(self) -> dict[str, Any]:
         """Those of a model that describe its runs."""
@@ -48,6 +50,7 @@ class Study(NamedTuple):
             "n": self.runs.n,
             "left_out": self.left_out,
             "_flat": bool(outputs and outputs.flat),
+            "_variables": self.variables,
         }
 
 
@@ -77,7 +80,7 @@ def open_study(
     shape = () if slopes is None else slopes.shape
     n, d = (table.n, table.d) if table else shape[::2]
     names = list(table.names) if table else [f"x{j + 1}" for j in range(d)]
-    outputs = None if y is None else _as_outputs(y, n)
+    outputs, variables = (None, None) if y is None else _as_outputs(y, n)
     q = outputs.d if outputs and not shape else shape[1]
     if outputs and outputs.d != q:
         raise ValueError(f"y has {outputs.d} columns, but the gradients are of {q} outputs")
@@ -103,7 +106,8 @@ def open_study(
         runs = runs.with_scaled_gradients(slopes)
     if root is None and q > 1:
         runs = replace(runs, metric_root=_equal_outputs(runs))
-    return Study(runs, outputs, np.flatnonzero(lost), _laws(domain, marginals, bounds is not None))
+    laws = _laws(domain, marginals, bounds is not None)
+    return Study(runs, outputs, np.flatnonzero(lost), laws, variables)
 
 
 def _laws(domain: Domain, marginals: Marginals, has_bounds: bool) -> list[Any]:
@@ -163,9 +167,9 @@ def _as_gradients(gradients: Data, table: Table | None) -> NDArray[Any]:
         gradients = columns_by_name(gradients, table.names)
         gradients = columns_by_name(gradients, [table.names[j] for j in numeric])
     plain = type(gradients) in (np.ndarray, np.memmap) and gradients.dtype.kind in "fiu"
-    array = (
-        np.asarray(gradients) if plain else floats("gradients", gradients, (1, 2, 3), check=False)
-    )
+    axes = 1, 2, 3, 4
+    array = np.asarray(gradients) if plain else floats("gradients", gradients, axes, check=False)
+    array = as_columns(array) if array.ndim == 4 else array
     if array.ndim == 1 and len(numeric) == 1:
         array = array[:, None]
     if table and len(numeric) < table.d and array.shape[-1] in (len(numeric), table.d):
@@ -180,12 +184,12 @@ def _as_gradients(gradients: Data, table: Table | None) -> NDArray[Any]:
     return array if array.ndim == 3 else array[:, None]
 
 
-def _as_outputs(y: Data, n: int) -> Table:
-    outputs = as_table(y, "y", check=False)
+def _as_outputs(y: Data, n: int) -> tuple[Table, int | None]:
+    outputs, variables = output_table(y)
     same_runs(n, "y", outputs.n)
     if any(outputs.categorical):
         raise ValueError("a model needs a numeric output, but y is categorical")
-    return outputs
+    return outputs, variables
 
 
 def _as_weights(weights: ArrayLike, n: int, rule: FailureRule) -> Floats:

@@ -21,9 +21,8 @@ from kernsens.models.process.tuning import Budget, ProcessTuner, Tuning, expecte
 EMULATOR = Budget(
     1000, runs_per_rate=500, rank=1000, gain=0.5, turns=4, turn_gain=1.5, logarithms=True, skew=True
 )
-SURROGATE = EMULATOR._replace(
-    runs=500, rank=600, turns=6, turn_gain=0.1, skew=False
-)  # for its gradients
+# The surrogate is fitted for its gradients.
+SURROGATE = EMULATOR._replace(runs=500, rank=600, turns=6, turn_gain=0.1, skew=False)
 SURFACE = Budget(500, runs_per_rate=128, rank=500, gain=0.5, turns=2, turn_gain=0.5)
 QUICK = Budget(120, runs_per_rate=60, rank=200, gain=1.5, turns=0, turn_gain=0.0)  # to compare by
 FIT_SECONDS = 40 * COSTS.blas * 300**3  # of a typical one
@@ -53,7 +52,6 @@ class Runs(NamedTuple):
 class Summary(NamedTuple):
     metric: str  # as in `Emulator`
     gradient_noise: float  # likewise
-    uses_gradients: bool = False
 
 
 class _Plan(NamedTuple):
@@ -66,48 +64,37 @@ class _Plan(NamedTuple):
 
 
 def fit(
-    known: Observations,
-    columns: ColumnRoles,
-    budget: Budget,
-    scheduler: Scheduler,
-    report: Callable[[], object] = lambda: None,
-) -> tuple[GaussianProcess, Summary]:
-    """To standardised values. `report` is called after each search."""
-    n, p = known.points.shape
-    require_memory(f"the metric of {p:,} inputs and levels", 40 * p * p)
-    if not np.ptp(known.values):
-        return _constant(p, known), Summary("per input", np.nan)
-    plan_for = partial(_plan, columns=columns, budget=budget, report=report)
-    plan, values_alone = plan_for(known), known._replace(gradients=None)
-    gradient_noise = plan.tuned.gradient_noise()
-    if len(plan.directions):  # unless the values are likelier without them
-        rival = plan_for(values_alone.take(slice(compared := len(plan.tuned.fit.sites.points))))
-        if rival.tuned.cost_of_values() < plan.tuned.cost_of_values():
-            plan = rival if compared == n else plan_for(values_alone)
-    summary = Summary(plan.tuned.kind(), gradient_noise, len(plan.directions) > 0)
-    return _conditioned(known, plan, budget, scheduler), summary
-
-
-def fit_runs(
     runs: Runs,
     columns: ColumnRoles,
     budget: Budget,
     scheduler: Scheduler,
     report: Callable[[], object] = lambda: None,
 ) -> tuple[GaussianProcess, Summary]:
-    """As `fit`, but through the output's `Skew` if that is likelier and no gradients are used."""
-    fit_to = partial(fit, columns=columns, budget=budget, scheduler=scheduler, report=report)
-    known, values_alone = Observations.of(*runs), runs._replace(gradients=None)
-    given = None if runs.gradients is None else fit_to(known)
-    skew = Skew.of(runs.y) if budget.skew and np.ptp(known.values) else None
-    if not skew or (given and given[1].uses_gradients):
-        return given or fit_to(known)
-    straight = Observations.of(*values_alone._replace(y=skew.straightened(runs.y)))
-    if _gain(skew, known._replace(gradients=None), straight, columns) < _SKEW_GAIN:
-        return given or fit_to(known)
-    process, summary = fit_to(straight)
-    summary = summary._replace(gradient_noise=given[1].gradient_noise) if given else summary
-    return process._replace(skew=np.array(skew.with_noise(process.noise))), summary
+    """`report` is called after each search."""
+    known, p = Observations.of(*runs), runs.x.shape[1]
+    require_memory(f"the metric of {p:,} inputs and levels", 40 * p * p)
+    if not np.ptp(known.values):
+        return _constant(p, known), Summary("per input", np.nan)
+    plan_for = partial(_plan, columns=columns, budget=budget, report=report)
+    values_alone, gradient_noise = known._replace(gradients=None), np.nan
+    plan = None if runs.gradients is None else plan_for(known)
+    if plan and len(plan.directions):  # unless the values are likelier without them
+        gradient_noise, compared = plan.tuned.gradient_noise(), len(plan.tuned.fit.sites.points)
+        rival = plan_for(values_alone.take(slice(compared)))
+        if rival.tuned.cost_of_values() >= plan.tuned.cost_of_values():
+            process = _conditioned(known, plan, budget, scheduler)
+            return process, Summary(plan.tuned.kind(), gradient_noise)
+        plan = rival if compared == len(known.values) else None
+
+    if skew := Skew.of(runs.y) if budget.skew else None:
+        straight = Observations.of(*runs._replace(y=skew.straightened(runs.y), gradients=None))
+        if _gain(skew, values_alone, straight, columns) >= _SKEW_GAIN:
+            process = _conditioned(straight, plan := plan_for(straight), budget, scheduler)
+            process = process._replace(skew=np.array(skew.with_noise(process.noise)))
+            return process, Summary(plan.tuned.kind(), gradient_noise)
+    plan = plan or plan_for(values_alone)
+    process = _conditioned(values_alone, plan, budget, scheduler)
+    return process, Summary(plan.tuned.kind(), gradient_noise)
 
 
 def _gain(skew: Skew, known: Observations, straight: Observations, columns: ColumnRoles) -> float:

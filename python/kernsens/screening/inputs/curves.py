@@ -1,6 +1,5 @@
 """Outputs along a time axis."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,13 @@ from kernsens.kernels import Curve, Kernel
 from kernsens.kernels.bandwidths import Outliers
 from kernsens.kernels.columns import Kernels
 from kernsens.kernels.curve import as_curve
+from kernsens.runs.curves import as_columns, as_curves, output_table
 from kernsens.runs.events import Exceedance
-from kernsens.runs.table import Table, as_table
+from kernsens.runs.table import Table
 from kernsens.screening.inputs.targets import Weighting
 
 
 class Curves(NamedTuple):
-    """y's columns are the times of the first variable, then those of the second, and so on."""
-
     kernel: Curve
     times: Floats
     variables: int | None  # if y has an axis of them
@@ -32,25 +30,21 @@ class Curves(NamedTuple):
 
     def seen_by(self, function: Weighting) -> Weighting:
         """A user's function gets y in its own shape."""
-        if self.variables is None or isinstance(function, Exceedance):
+        if (variables := self.variables) is None or isinstance(function, Exceedance):
             return function
 
         def of_columns(y: Any) -> Any:
-            values = np.asarray(function(y.reshape(len(y), self.variables, -1).swapaxes(1, 2)))
-            return values.swapaxes(1, 2).reshape(len(y), -1) if values.ndim == 3 else values
+            values = np.asarray(function(as_curves(y, variables)))
+            return as_columns(values) if values.ndim == 3 else values
 
         return of_columns
 
 
 def read_outputs(y: Data, kernel: Kernels) -> tuple[Table, Curves | None]:
-    curve = as_curve(kernel)
-    if isinstance(y, list | np.ndarray) and len(y) and np.ndim(y[0]) == 2:
-        (n, steps, count), curve = np.shape(y), curve or Curve()
-        curves = Curves(curve, curve._times(steps), count)
-        table = as_table(np.asanyarray(y).swapaxes(1, 2).reshape(n, -1), "y", check=False)
-        names = tuple(f"y{v + 1}[{t:.12g}]" for v in range(count) for t in curves.times)
-        return replace(table, names=names), curves
-    table = as_table(y, "y", check=False)
-    if curve and any(table.categorical):
+    curve = as_curve(kernel) or Curve()
+    table, variables = output_table(y, curve._times)
+    if not (variables or as_curve(kernel)):
+        return table, None
+    if any(table.categorical):
         raise ValueError("a Curve needs numbers, but y has a categorical column")
-    return table, Curves(curve, curve._times(table.d), None) if curve else None
+    return table, Curves(curve, curve._times(table.d // (variables or 1)), variables)

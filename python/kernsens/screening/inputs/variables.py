@@ -47,9 +47,7 @@ class Variables:
     anova_weights: tuple[float, ...] | None = None  # if given, column j's kernel is 1 + weight·k
     rows: Indices | None = None  # the runs to keep, once units have been chosen on all
     outliers: Outliers = Outliers.ALL
-    repeats: Repeats | None = (
-        None  # if given, a point stands for all its runs, and `rows` are points
-    )
+    repeats: Repeats | None = None  # if given, a point stands for its runs, and `rows` are points
     run_weights: Floats | None = None  # among the runs of a point
 
     @property
