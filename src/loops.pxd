@@ -8,6 +8,7 @@ alignment, and starts zeroed unless its loop says otherwise.
 from fourier.waves cimport Quantity, Waves
 from kernels.centring cimport Norms
 from kernels.matrices cimport Matrices
+from levels.counts cimport Scale
 from levels.modes cimport Sheets
 from pairwise.pairs cimport Job, Pairs
 from simd.processor cimport AVX2, AVX512, InstructionSet
@@ -103,6 +104,14 @@ cdef struct Loops:
     void sum_modes(
         const Sheets*, const libc.stdint.uint8_t* levels, Size n, Size d, const double* weights,
         Size width, double* out,
+    ) noexcept nogil
+    bint code_values(
+        const Scale*, const double* x, Size n, Size d, Size row_step, Size column_step,
+        libc.stdint.uint16_t* codes, Size codes_step,
+    ) noexcept nogil
+    void count_pairs_of_levels(
+        const libc.stdint.uint16_t* x, bint labels, const libc.stdint.uint16_t* y_levels, Size n,
+        Size width, libc.stdint.int64_t* table, libc.stdint.int64_t* places,
     ) noexcept nogil
 
 

@@ -6,6 +6,7 @@ cimport fourier.normal as normal
 cimport fourier.pseudo_gradients as pseudo_gradients
 cimport kernels.centring as centring
 cimport kernels.tiles as tiles
+cimport levels.counts as counts
 cimport levels.modes as modes
 cimport pairwise.sums as sums
 cimport sorted.factors as factors
@@ -50,3 +51,5 @@ cdef void offer_all(Loops* loops) noexcept nogil:
     loops.count_agreements = rows.count_agreements
     loops.find_levels = modes.find_levels
     loops.sum_modes = modes.sum_modes
+    loops.code_values = counts.code_values
+    loops.count_pairs_of_levels = counts.count_pairs_of_levels

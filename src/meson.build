@@ -51,6 +51,7 @@ files = {
   'surface/covariance': [],
   'surface/mean': [],
   'design/rows': [],
+  'levels/counts': [],
   'levels/modes': [],
   'loops': [],
   'library/fourier': [],

@@ -28,6 +28,7 @@ from kernsens.models.decisions.results import Effects, Optimum, Risk, SobolIndic
 from kernsens.models.emulator import Emulator, emulate
 from kernsens.runs.design.report import Design
 from kernsens.runs.events import Exceedance
+from kernsens.screening.accumulator import Accumulator
 from kernsens.screening.anova import hsic_anova
 from kernsens.screening.convergence import Convergence
 from kernsens.screening.decomposition import hsic_interactions, hsic_shapley
@@ -43,6 +44,7 @@ from kernsens.screening.results import (
 )
 from kernsens.screening.screen import screen
 from kernsens.screening.screen_result import ScreenResult
+from kernsens.subspaces.accumulator import GradientAccumulator
 from kernsens.subspaces.differences import finite_difference
 from kernsens.subspaces.fourier import FourierFeatures
 from kernsens.subspaces.linear import active_subspace
@@ -56,6 +58,7 @@ _Result._draw = lambda result, ax: import_module("kernsens.plot").result(result,
 
 __all__ = [
     "ANOVAResult",
+    "Accumulator",
     "ActiveSubspace",
     "Categorical",
     "Convergence",
@@ -69,6 +72,7 @@ __all__ = [
     "Exceedance",
     "FourierFeatures",
     "Gaussian",
+    "GradientAccumulator",
     "HSICResult",
     "InteractionResult",
     "InverseMultiquadric",

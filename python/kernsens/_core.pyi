@@ -228,3 +228,21 @@ def sum_modes(
     tables: _Floats, columns: _Indices, levels: NDArray[np.uint8], weights: _Floats
 ) -> _Floats:
     """(sheets, weights, SHEET): Σ tables[s, levels[a, columns[s]]] · weights[w, a] over runs a."""
+
+CELLS: int
+PLACE_BITS: int
+LAST_PLACE: int
+SCALE: np.dtype[np.void]
+
+def code_values(scales: NDArray[np.void], columns: _Floats, codes: NDArray[np.uint16]) -> bool:
+    """Fills the (d, n) codes of src/levels/counts.pxd. False if a value is missing."""
+
+def count_levels(
+    codes: NDArray[np.uint16],
+    labels: NDArray[np.int64],
+    starts: _Indices,
+    y_levels: NDArray[np.uint16],
+    table: NDArray[np.int64],
+    places: NDArray[np.int64] | None,
+) -> None:
+    """Adds the first len(y_levels) runs to a table that has column j's rows from starts[j] on."""

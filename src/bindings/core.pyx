@@ -14,12 +14,13 @@ cimport fourier.waves as waves
 cimport kernels.bernoulli as polynomials
 cimport kernels.centring as centring
 cimport kernels.matrices as matrices
+cimport levels.counts as counts
 cimport levels.modes as modes
 cimport pairwise.pairs as pairs
 cimport sorted.bumps as bumps
 cimport sorted.factors as factors
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from loops cimport Loops, loops_for
 from simd.processor cimport best_instruction_set
 from simd.registers cimport SPARE, aligned
@@ -48,6 +49,7 @@ PACK, CELL, WINDOW, VECTORS = matrices.PACK, bumps.CELL, bumps.WINDOW, normal.VE
 BUMP_SPACING = bumps.bump_spacing(bumps.WINDOW)
 DISTINCT_ORDERS = polynomials.DISTINCT_ORDERS
 LEVELS, SHEET = modes.LEVELS, modes.SHEET
+CELLS, PLACE_BITS, LAST_PLACE = counts.CELLS, counts.PLACE_BITS, counts.LAST_PLACE
 
 Join = IntEnum("Join", module=__name__, names={
     "START": matrices.START, "TIMES": matrices.TIMES, "COMPOSE": matrices.COMPOSE,
@@ -69,6 +71,8 @@ Factor = namedtuple("Factor", "layout records mean rows", module=__name__)
 
 cdef matrices.Layer any_layer
 LAYER = np.asarray(<matrices.Layer[:1]>&any_layer).dtype
+cdef counts.Scale any_scale
+SCALE = np.asarray(<counts.Scale[:1]>&any_scale).dtype
 
 
 cdef int require(bint condition) except -1:
@@ -529,3 +533,34 @@ def sum_modes(
     with nogil:
         loops.sum_modes(&sheets, &levels[0, 0], n, d, &weights[0, 0], width, &out[0, 0, 0])
     return out.base
+
+
+def code_values(scales, const double[:, :] columns, uint16_t[:, :] codes):
+    cdef const unsigned char[::1] raw = scales.view(np.uint8)
+    cdef Py_ssize_t d = columns.shape[0], n = columns.shape[1], size = sizeof(double)
+    cdef bint complete
+    require(scales.dtype == SCALE and len(scales) == d == codes.shape[0] and codes.shape[1] == n)
+    require(n == 1 or codes.strides[1] == sizeof(uint16_t))
+    with nogil:
+        complete = loops.code_values(
+            <const counts.Scale*>&raw[0], &columns[0, 0], n, d, columns.strides[1] // size,
+            columns.strides[0] // size, &codes[0, 0], codes.strides[0] // 2,
+        )
+    return complete
+
+
+def count_levels(
+    const uint16_t[:, ::1] codes, const int64_t[::1] labels, const Py_ssize_t[::1] starts,
+    const uint16_t[::1] y_levels, int64_t[:, ::1] table, int64_t[::1] places,
+):
+    cdef Py_ssize_t j, d = codes.shape[0], n = y_levels.shape[0]
+    require(n <= codes.shape[1] and labels.shape[0] == d and starts.shape[0] == d + 1)
+    require(starts[d] == table.shape[0] and np.max(y_levels) < table.shape[1])
+    require(places is None or places.shape[0] == table.shape[0])
+    cdef int64_t* sums = NULL if places is None else &places[0]
+    with nogil:
+        for j in range(d):
+            loops.count_pairs_of_levels(
+                &codes[j, 0], labels[j], &y_levels[0], n, table.shape[1], &table[starts[j], 0],
+                sums + starts[j] if sums else NULL,
+            )

@@ -19,7 +19,7 @@ import numpy as np
 
 from kernsens._base.blas import serial_blas
 from kernsens._base.platform import memory_limit, usable_cores
-from kernsens._base.progress import reporter
+from kernsens._base.progress import whole_call
 from kernsens._base.types import Floats, Progress, Workers
 from kernsens._base.validate import integer
 
@@ -72,6 +72,9 @@ class Scheduler:
         own = None if isinstance(self._workers, Executor) else self._workers
         return Scheduler(own, self._progress)
 
+    def with_progress(self, progress: Progress) -> "Scheduler":
+        return Scheduler(self._workers, progress)
+
     @property
     def arguments(self) -> dict[str, Any]:
         """To pass on to a public function."""
@@ -81,11 +84,34 @@ class Scheduler:
         """A function that reports progress stays with its process."""
         return vars(self) | {"_progress": False if callable(self._progress) else self._progress}
 
+    def expect(self, seconds: float, advice: str = "") -> None:
+        """Announces work of so many seconds on one core, before the stages that will do it."""
+        if self is not SERIAL:
+            with whole_call() as call:
+                call.expect(seconds / self.width, advice)
+
+    @property
+    def width(self) -> int:
+        """How many tasks run at once; a guess, for an executor."""
+        return usable_cores() if isinstance(self._workers, Executor) else self._workers
+
     @contextmanager
-    def steps(self, label: str, expected: int) -> Iterator[Callable[[], object]]:
+    def stage(
+        self, label: str, count: int, seconds: float, width: int | None = None
+    ) -> Iterator[Callable[[int], object]]:
+        """Yields what to call with the number of finished tasks, of `count`."""
+        if self is SERIAL:  # which is part of a task, and may be on any thread or machine
+            yield lambda done: None
+            return
+        seconds /= min(width or self.width, max(count, 1))
+        with whole_call() as call, call.stage(self._progress, label, count, seconds) as report:
+            yield report
+
+    @contextmanager
+    def steps(self, label: str, expected: int, seconds: float) -> Iterator[Callable[[], object]]:
         """For serial work: yields what to call after each of about so many steps."""
         done = count_from(1)
-        with reporter(self._progress, label, expected) as report:
+        with self.stage(label, expected, seconds) as report:
             yield lambda: report(min(next(done), expected - 1))
             report(expected)
 
@@ -131,7 +157,7 @@ class Scheduler:
         """
         blas, task_bytes = effort.get("blas", False), effort.get("task_bytes")
         with ExitStack() as stack:
-            report = stack.enter_context(reporter(self._progress, effort["label"], count))
+            report = stack.enter_context(self.stage(effort["label"], count, effort["seconds"]))
             stack.enter_context(serial_blas() if blas else nullcontext())
             results: Iterator[T]
             calls = ((function, blas, *task) for task in tasks)

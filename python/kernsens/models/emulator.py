@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from kernsens._base.blas import serial_blas
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.lazy import Lazy
+from kernsens._base.progress import whole_call
 from kernsens._base.result import Columns
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Data, Floats, Indices, Mask, Progress, Seed, Workers
@@ -77,6 +78,7 @@ class Emulator(Model):
 
 @other_parameters_from(Model.predict)
 @serial_blas()
+@whole_call()
 def emulate(
     X: Data,
     y: Data,

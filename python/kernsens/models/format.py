@@ -126,6 +126,18 @@ SCHEMA = {
     "held_out.y": Entry(float, "hq"),
     "held_out.mean": Entry(float, "hq"),
     "held_out.deviation": Entry(float, "hq"),
+    "settings": Entry(str),
+    "grid.edges": Entry(float, "CE"),
+    "grid.labels": Entry(int, "C"),
+    "grid.seen": Entry(float, "2C"),
+    "grid.bulk": Entry(float, "2C"),
+    "grid.runs": Entry(int),
+    "counts": Entry(int, "N"),
+    "sums": Entry(float, "qdd"),
+    "kept.capacity": Entry(int),
+    "kept.values": Entry(float, "mC"),
+    "kept.keys": Entry(int, "m"),
+    "kept.places": Entry(int, "m"),
 }
 _OWN_AXES = "rugij"  # whose lengths differ between numbered groups
 

@@ -84,6 +84,11 @@ class Surface:
         processes, loadings = [self.processes[i] for i in used], self.loadings[used][:, [output]]
         return Surface(self.level_counts, processes, loadings, self.level[[output]])
 
+    def for_means(self, outputs: Indices) -> "Surface":
+        """Of some outputs, without the large matrices that only the variance needs."""
+        processes = [own._replace(explainer=np.empty((0, 0))) for own in self.processes]
+        return Surface(self.level_counts, processes, self.loadings[:, outputs], self.level[outputs])
+
     def correlations(self, a: Floats, b: Floats) -> Floats:
         """Of the first output's errors, between two sets of points."""
         a, b = (_expanded(columns, self.level_counts) for columns in (a, b))
@@ -143,7 +148,7 @@ def fit_surface(
         return known, ColumnRoles(int(numeric.sum()), input_of, strengths), budget
 
     if (count := len(unmixing)) == 1:
-        with scheduler.steps("Tuning", _SEARCHES) as report:
+        with scheduler.steps("Tuning", _SEARCHES, FIT_SECONDS) as report:
             fits = [fit(*task(0), scheduler, report)]
     else:
         tasks, seconds = ((*task(i), SERIAL) for i in range(count)), FIT_SECONDS * count

@@ -52,12 +52,15 @@ class Exceedance:
             )
         return values
 
-    def _weights(self, values: Floats) -> NDArray[Any]:
+    def _softness(self, values: Floats) -> Floats:
         """NaN stands for a run that an output lacks, and has no part in the others' weights."""
+        return np.array([_deviation(column) / 5 for column in np.atleast_2d(values.T)])
+
+    def _weights(self, values: Floats, softness: Floats | None = None) -> NDArray[Any]:
         excess = self._excess(values)
         if self.shape == "step":
             return excess > 0
-        excess /= np.array([_deviation(column) for column in np.atleast_2d(values.T)]) / 5
+        excess /= self._softness(values) if softness is None else softness
         if self.shape == "logistic":
             return scipy.special.expit(excess)
         return np.exp(np.minimum(excess, 0))

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kernsens._base.types import Mask
+from kernsens._base.types import Floats, Mask
 from kernsens._base.validate import Gap, listing, refuse_gaps, warn
 from kernsens.runs.table import Table
 
@@ -54,7 +54,7 @@ class FailureRule:
 
     def failed_outputs(self, outputs: Table, ignored: Mask) -> dict[int, Mask]:
         """For each output that some runs lack, those runs. The `ignored` ones are out already."""
-        codes = _found_codes(outputs, ignored) if self.codes is None else self.codes
+        codes = self.codes_in(outputs, ignored)
         failed = _holding(outputs, codes)
         coded = any_of(failed.values(), outputs.n) & ~ignored
         if self.codes is None and coded.any():
@@ -67,12 +67,42 @@ class FailureRule:
             failed[gap.column] = failed.get(gap.column, False) | gap.rows
         return failed
 
+    def codes_in(self, outputs: Table, ignored: Mask | None = None) -> tuple[Any, ...]:
+        ignored = np.zeros(outputs.n, bool) if ignored is None else ignored
+        return _found_codes(outputs, ignored) if self.codes is None else self.codes
+
+    def codes_beyond(self, outputs: Table, ranges: Floats) -> tuple[Any, ...]:
+        """The same in a batch of a stream, given the (2, q) ranges of good runs."""
+        if self.codes is not None:
+            return self.codes
+        codes = set()
+        for column, levels, (low, high) in zip(
+            outputs.columns, outputs.levels, ranges.T.tolist(), strict=True
+        ):
+            if levels is None and low < high:
+                far = column[(column < 2 * low - high) | (column > 2 * high - low)]
+                codes |= {
+                    value
+                    for value in np.unique(far[np.isfinite(far)]).astype(np.float64).tolist()
+                    if _looks_like_code(value) and _is_clear(value, 1, low, high)
+                }
+        return tuple(sorted(codes))
+
+    def lost(self, inputs: Table, outputs: Table, codes: tuple[Any, ...]) -> Mask:
+        """The runs that have one of the codes, or lack any value."""
+        coded = any_of(_holding(outputs, codes).values(), outputs.n)
+        gaps = self.allowed([*outputs.gaps("y"), *inputs.gaps()], coded)
+        return coded | any_of((gap.rows for gap in gaps), outputs.n)
+
     def allowed(self, gaps: Iterable[Gap], excused: Mask) -> list[Gap]:
         """The gaps, if their runs may be left out. Those of `excused` runs always may."""
         listed = list(gaps)
         if not self.drop_missing:
             refuse_gaps((gap._replace(rows=gap.rows & ~excused) for gap in listed), DROP_ADVICE)
         return listed
+
+
+KEEP_ALL = FailureRule(drop_missing=False, codes=())
 
 
 def any_of(masks: Iterable[Mask], n: int) -> Mask:
@@ -127,7 +157,7 @@ def _clear_codes(values: NDArray[Any]) -> list[float]:
         if all(map(_looks_like_code, suspects)) and not _crowded(suspects):
             low, high = np.delete(distinct, places)[[0, -1]].tolist()
             if all(
-                max(low - value, value - high) > _clearance(value, repeats) * (high - low)
+                _is_clear(value, repeats, low, high)
                 for value, repeats in zip(suspects, counts[places], strict=True)
             ):
                 return list(suspects)
@@ -140,6 +170,7 @@ def _crowded(suspects: list[float]) -> bool:
     return any(1 < a / b < 9 for a in huge for b in huge)
 
 
-def _clearance(value: float, repeats: int) -> float:
-    """How far a code must be from the other outputs, as a multiple of their range."""
-    return 1.0 if abs(value) in _NINES or repeats > 1 else _LONE_CLEARANCE
+def _is_clear(value: float, repeats: int, low: float, high: float) -> bool:
+    """Whether it is far enough from the range of the other outputs to be a code."""
+    clearance = 1.0 if abs(value) in _NINES or repeats > 1 else _LONE_CLEARANCE
+    return max(low - value, value - high) > clearance * (high - low)

@@ -32,8 +32,13 @@ class Aliases(NamedTuple):
         cls, part: Part, inputs: Variables, survey: Survey, scheduler: Scheduler
     ) -> "Aliases | None":
         """`part` has all the runs, repeats included."""
-        if not (survey.checked and survey.balance):
-            return None
+        is_balanced = survey.checked and survey.balance
+        return cls.searched(part, inputs, survey, scheduler) if is_balanced else None
+
+    @classmethod
+    def searched(
+        cls, part: Part, inputs: Variables, survey: Survey, scheduler: Scheduler
+    ) -> "Aliases":
         y, count = part.observed, part.outputs.count  # what matters to a target matters to y
         each = [y.select([k]) for k in range(count)] if count == y.d else [y]
         sieve = Sieve.of(survey, inputs.members, scheduler)

@@ -10,6 +10,7 @@ import numpy as np
 
 from kernsens._base.blas import serial_blas
 from kernsens._base.docstrings import other_parameters_from
+from kernsens._base.progress import whole_call
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Progress, Seed, Workers
 from kernsens._base.validate import choice, member, seed_from
@@ -19,7 +20,8 @@ from kernsens.matrices.moments import Estimator
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
 from kernsens.runs.table import position
-from kernsens.screening.anova import hsic_anova, shares
+from kernsens.screening.analyses.terms import shares
+from kernsens.screening.anova import hsic_anova
 from kernsens.screening.inputs.reading import read
 from kernsens.screening.inputs.study import PartResult, Study, open_study
 from kernsens.screening.inputs.targets import Weighting
@@ -37,6 +39,7 @@ MOST_SUBSETS = 2**21
 
 @other_parameters_from(hsic_anova)
 @serial_blas()
+@whole_call()
 def hsic_interactions(
     X: Data,
     y: Data,
@@ -81,6 +84,7 @@ def hsic_interactions(
 
 @other_parameters_from(hsic_anova)
 @serial_blas()
+@whole_call()
 def hsic_shapley(
     X: Data,
     y: Data,

@@ -22,13 +22,12 @@ from kernsens.models.process.fitting import EMULATOR
 from kernsens.models.process.tuning import Budget
 from kernsens.models.validation import Refit
 from kernsens.runs.events import Exceedance
-from kernsens.runs.failures import FailureRule
+from kernsens.runs.failures import KEEP_ALL
 from kernsens.runs.table import Table
 from kernsens.screening.anova import hsic_anova
 from kernsens.screening.inputs.variables import GAUSSIAN
 from kernsens.screening.stagewise.outputs import Outputs
 
-_KEEP_ALL = FailureRule(drop_missing=False, codes=())
 _NEAR_THRESHOLD = 50  # runs, among which the model's doubt is taken for that of the event
 _ENOUGH_HELD_OUT = 160  # runs, to say how much is explained
 _DRAWN_RUNS = 2**11
@@ -67,7 +66,7 @@ class Explanation:
         own = [laws[j] for j in np.flatnonzero(self.chosen)]
         given, y = {j: law for j, law in enumerate(own) if law is not None}, self.outputs.numbers
         study = open_study(
-            self.inputs, y, None, "inputs", None, given, None, None, _KEEP_ALL, SERIAL
+            self.inputs, y, None, "inputs", None, given, None, None, KEEP_ALL, SERIAL
         )
         runs = replace(study.runs, domain=study.runs.domain._replace(chosen=self.chosen))
         return replace(

@@ -114,7 +114,7 @@ class Finding:
 
     @cached_property
     def anova(self) -> Shares:
-        shares, selected = self._none(), self.selected
+        shares, selected = self._none(), self.selected & self.found
         if self.explanation and selected.any():
             among = self.explanation.anova(np.array(self.names, object)[selected].tolist())
             shares.values[:, selected], shares.stderrs[:, selected] = among

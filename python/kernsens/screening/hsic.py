@@ -1,36 +1,24 @@
 """HSIC of each input on its own (Gretton, Bousquet, Smola and Schölkopf 2005; Da Veiga 2015)."""
 
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
-
 from kernsens._base.blas import serial_blas
+from kernsens._base.progress import whole_call
 from kernsens._base.schedule import Scheduler
-from kernsens._base.types import Data, Floats, Progress, Seed, Workers
-from kernsens._base.validate import listing, member, seed_from, warn
-from kernsens.kernels import Kernel
+from kernsens._base.types import Data, Progress, Seed, Workers
+from kernsens._base.validate import member, seed_from
 from kernsens.kernels.columns import Kernels
 from kernsens.matrices.moments import Estimator
-from kernsens.runs.design.repeats import Repeats
 from kernsens.runs.failures import FailureCodes, FailureRule
 from kernsens.runs.laws import Marginals
-from kernsens.screening.aliases import Aliases
-from kernsens.screening.inference.independence import Independence
-from kernsens.screening.inference.significance import Settings, Test, choose_test
-from kernsens.screening.inputs.independence import independent_runs
-from kernsens.screening.inputs.reading import kernels_by_place, read, read_in_turn
-from kernsens.screening.inputs.study import FEWEST_RUNS, PartResult, open_study
-from kernsens.screening.inputs.targets import Weighting, recorded
-from kernsens.screening.inputs.variables import GAUSSIAN, Groups, Variables, input_variables
-from kernsens.screening.multiscale import at_each_scale, following
+from kernsens.screening.analyses.hsic import HSICRequest, hsic_in_memory
+from kernsens.screening.inputs.targets import Weighting
+from kernsens.screening.inputs.variables import GAUSSIAN, Groups
 from kernsens.screening.results import HSICResult
-from kernsens.screening.sums.conditional import conditioned
-from kernsens.screening.sums.hsic import Needs, hsic_sums
-from kernsens.screening.sums.routes import Algorithm, with_moments
+from kernsens.screening.streaming.partitioned import Source, hsic_of_partitions
+from kernsens.screening.sums.routes import Algorithm
 
 
 @serial_blas()
+@whole_call()
 def hsic(
     X: Data,
     y: Data,
@@ -46,6 +34,7 @@ def hsic(
     groups: Groups | None = None,
     per_output: bool = False,
     algorithm: str = "auto",
+    block_size: int | str = "auto",
     check_design: bool = True,
     drop_missing: bool = False,
     failure_codes: FailureCodes = "auto",
@@ -79,7 +68,8 @@ def hsic(
     target : Exceedance or callable, optional
         A function of y, whose values are analysed in place of y.
     condition : Exceedance or callable, optional
-        A function of y that weighs the runs: the dependence within an event. Always a V-statistic.
+        A function of y that weighs the runs: the dependence within an event. It is a V-statistic,
+        except on blocks.
     groups : dict, optional
         {name: columns} to treat as one input each. The other columns follow on their own.
     per_output : bool
@@ -87,6 +77,10 @@ def hsic(
         lost only to the outputs that it lacks.
     algorithm : {"auto", "pairwise", "factored"}
         "pairwise" takes n² steps and "factored" n log n, for the same numbers.
+    block_size : int or "auto"
+        Above 20,000 runs, "auto" averages over random blocks of about 4,000 wherever only all pairs
+        would be exact: mostly for groups and for joint outputs. A number sets the size for every
+        input; n or more is exact.
     check_design : bool
         Take runs at the same point as its replicates, allow for the aliases of a balanced design,
         and raise `RelatedRunsError` on runs that were made from one another, such as a Saltelli
@@ -116,108 +110,12 @@ def hsic(
     >>> hsic(X, ishigami(X)).r2.argmax()
     np.int64(0)
     """
-    statistic = member("estimator", estimator, Estimator)
-    statistic = statistic if condition is None else Estimator.V
-    route, scheduler = member("algorithm", algorithm, Algorithm), Scheduler(workers, progress)
+    request = HSICRequest(
+        kernel, output_kernel, marginals, member("estimator", estimator, Estimator), test,
+        permutations, groups, per_output, check_design, None if rng is None else seed_from(rng),
+        Scheduler(workers, progress), condition, Algorithm.named(algorithm), block_size,
+    )  # fmt: skip
     rule = FailureRule.of(drop_missing, failure_codes)
-    kernel, output_kernel = following(kernel, output_kernel), following(output_kernel, kernel)
-    study = open_study(X, y, rule, output_kernel, target, per_output, condition)
-    seed = None if rng is None else seed_from(rng)
-
-    results = []
-    for part in study.parts:
-        points, survey = independent_runs(part, check_design)
-        inputs = input_variables(points.inputs, kernel, marginals, groups, anova=False)
-        outputs, weights = points.outputs, study.condition
-        if weights is not None:
-            inputs, outputs, weights = _under(weights, inputs, outputs, survey.repeats)
-        testing = choose_test(test, Settings(permutations, seed, inputs.n, inputs.count))
-        aliases = testing and Aliases.of(part, inputs, survey, scheduler)
-        once = partial(analyse, weights, statistic, testing, route, scheduler)
-        result = at_each_scale(once, inputs, outputs)
-        results.append(aliases.applied(result) if aliases else result)
-    fields = study.fields(results)
-    if study.condition is not None and weights is None:
-        fields["n"] = np.count_nonzero(study.condition)
-    return HSICResult(**fields, test=test, condition=recorded(condition))
-
-
-def _under(
-    condition: Floats, inputs: Variables, outputs: Variables, repeats: Repeats | None
-) -> tuple[Variables, Variables, Floats | None]:
-    """With a weight for each point. Equal weights are an event, whose points are kept instead."""
-    weights = condition
-    if repeats:
-        weights, outputs = (
-            repeats.means(condition[None])[0],
-            replace(outputs, run_weights=condition),
-        )
-        weights /= weights.sum()
-    if np.ptp(weights[rows := np.flatnonzero(weights)]):
-        return inputs, outputs, weights
-    if len(rows) < FEWEST_RUNS:
-        raise ValueError(f"the condition holds at {len(rows)} points; HSIC needs {FEWEST_RUNS}")
-    return replace(inputs, rows=rows), replace(outputs, rows=rows), None
-
-
-def analyse(
-    weights: Floats | None,
-    estimator: Estimator,
-    test: Test | None,
-    algorithm: Algorithm,
-    scheduler: Scheduler,
-    inputs: Variables,
-    outputs: Variables,
-) -> PartResult:
-    """`weights` are those of a smooth condition."""
-    values, pvalues = np.empty((2, outputs.count, inputs.count))
-    output_norms, algorithms = np.empty(outputs.count), set()
-    output_kernels: dict[int, list[Kernel]] = {}
-    for places, samples in read_in_turn(outputs, scheduler):
-        output_kernels |= kernels_by_place(places, samples)
-        if weights is not None:
-            weighted = [conditioned(y, weights, scheduler) for y in samples]
-            output_norms[places] = np.concatenate([y.self_hsic for y in weighted])
-            samples = [matrix for y in weighted for matrix in y.as_outputs()]
-        samples = [with_moments(y, algorithm, inputs.count, scheduler) for y in samples]
-        sums = hsic_sums(inputs, samples, algorithm, test.needs if test else Needs(), scheduler)
-        values[places] = sums.hsic(estimator)
-        algorithms |= sums.algorithms
-        if weights is None:
-            varies = sums.outputs.u_norm > 0
-            output_norms[places] = sums.outputs.self_hsic(estimator, sums.n) * varies
-        if test:
-            hypotheses = Independence(inputs, samples, sums, estimator, algorithm, scheduler)
-            pvalues[places] = test.pvalues(hypotheses)
-
-    input_norms = sums.inputs.self_hsic(estimator, sums.n)
-    if weights is not None:
-        for batch in inputs.batches():
-            own = conditioned(read(inputs.select(batch)), weights, scheduler).self_hsic
-            input_norms[batch] = np.where(input_norms[batch] > 0, own, 0.0)
-    by_output = {
-        "hsic": values,
-        "r2": _normalised(values, input_norms, output_norms, outputs),
-        "pvalue": pvalues if test else None,
-    }
-    shared = {
-        "names": list(inputs.names),
-        "n_points": inputs.n,
-        "estimator": estimator.value,
-        "kernels": sums.kernels,
-        "algorithm": algorithms.pop().value if len(algorithms) == 1 else "mixed",
-    }
-    return PartResult(by_output, shared, output_kernels)
-
-
-def _normalised(
-    values: Floats, of_inputs: Floats, of_outputs: Floats, outputs: Variables
-) -> Floats:
-    """R2. As for distance correlation, an input that doesn't vary has 0."""
-    if (flat := of_outputs == 0).any():
-        names = listing(np.array(outputs.names)[flat])
-        warn(
-            f"R2 is undefined, because {names} is the same in all the runs analysed, or all but one"
-        )
-    scale = np.outer(np.sqrt(np.where(flat, np.nan, of_outputs)), np.sqrt(of_inputs))
-    return values / np.where(scale == 0, np.inf, scale)
+    if source := Source.of(X, y, target, rule, request.seed, request.scheduler):
+        return hsic_of_partitions(source, request)
+    return hsic_in_memory(X, y, rule, target, request)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class Screening(Result):
         A function is recorded by its name.
     n_events : int, ndarray or None
         The runs in the event of a target or condition, if it has one.
+    notes : list of str
+        What was noticed in a stream of runs, whose failed ones `left_out` doesn't list.
     """
 
     names: list[str]
@@ -48,6 +50,7 @@ class Screening(Result):
     left_out: Indices | list[Indices]
     target: Exceedance | str | None
     n_events: int | Indices | None
+    notes: list[str] = field(default_factory=list, kw_only=True)
 
     def _table(self, **arrays: Floats | None) -> Columns:
         columns: Columns = {"input": self.names}
@@ -118,7 +121,7 @@ class Selection(Screening):
 
     def _notes(self) -> list[str]:
         """On the whole."""
-        return []
+        return self.notes
 
     def _output_label(self) -> str:
         return "y"
@@ -260,6 +263,10 @@ class ByKernels(Screening):
     ----------
     n_points : int
         n, or the distinct points if some were run more than once.
+    block_size : int
+        `n_points`, unless some statistics are averages over blocks of this many runs.
+    sample_size : int
+        `n_points`, unless some statistics come from a random sample of this many runs.
     estimator : {"u", "v"}
         Unbiased, or never negative.
     kernels, output_kernels : tuple of Kernel
@@ -267,6 +274,8 @@ class ByKernels(Screening):
     """
 
     n_points: int
+    block_size: int
+    sample_size: int
     estimator: str
     kernels: tuple[Kernel, ...]
     output_kernels: tuple[Kernel, ...]
@@ -274,6 +283,14 @@ class ByKernels(Screening):
     def _describe(self, method: str, *details: object) -> str:
         points = self.n_points < self.n and f"at {self.n_points:,} points"
         return super()._describe(method, points, f"{self.estimator.upper()}-statistic", *details)
+
+    def _route(self, exact: str = "all pairs") -> str:
+        if self.sample_size < self.n_points:
+            return f"in part from a random sample of {self.sample_size:,}"
+        if self.block_size == self.n_points:
+            return exact
+        count = -(-self.n_points // self.block_size)
+        return f"averaged over {count:,} random blocks of {self.block_size:,}"
 
 
 def with_error(values: Floats, stderrs: Floats | None) -> list[str]:
@@ -301,7 +318,7 @@ class HSICResult(Selection, ByKernels):
     pvalue : ndarray of shape (d,) or None
         Of the hypothesis that the output is independent of the input.
     test : str or None
-        That gave the p-values.
+        That gave the p-values: "spectral and permutation" if some needed permutations.
     condition : Exceedance, str or None
         As for `target`.
     algorithm : {"pairwise", "factored", "mixed"}
@@ -327,7 +344,9 @@ class HSICResult(Selection, ByKernels):
 
     def _title(self) -> str:
         condition = self.condition and f"condition {self.condition}"
-        return self._describe("HSIC", condition, self.algorithm, self.test and f"{self.test} test")
+        return self._describe(
+            "HSIC", condition, self._route(self.algorithm), self.test and f"{self.test} test"
+        )
 
     def _columns(self) -> Columns:
         return self._table(hsic=self.hsic, r2=self.r2, pvalue=self.pvalue)
@@ -341,21 +360,12 @@ class Decomposition(ByKernels):
     ----------
     joint : float or ndarray
         The HSIC of all inputs together with the output, of which the indices are shares.
-    block_size : int
-        `n_points`, unless the statistics are averages over blocks of this many runs.
     weights : ndarray
         Of each column's zero-mean kernel in the product.
     """
 
     joint: float | Floats
-    block_size: int
     weights: Floats
-
-    def _route(self) -> str:
-        if self.block_size == self.n_points:
-            return "all pairs"
-        count = -(-self.n_points // self.block_size)
-        return f"averaged over {count:,} random blocks of {self.block_size:,}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -373,7 +383,7 @@ class ANOVAResult(Selection, Decomposition):
     first_order_stderr, total_order_stderr : ndarray of shape (d,) or None
         Standard errors: 1.96 of them on either side give a 95% interval.
     test : str or None
-        That gave the p-values.
+        That gave the p-values: "spectral and permutation" if some needed permutations.
     """
 
     first_order: Floats
@@ -489,7 +499,7 @@ class DependenceSpectrum(Selection, ByKernels):
         return {"pvalue": self.pvalue, **shares}
 
     def _title(self) -> str:
-        return self._describe("Dependence spectrum")
+        return self._describe("Dependence spectrum", self._route(""))
 
     def _columns(self) -> Columns:
         modes = {f"mode_{j}": share for j, share in enumerate(self.share.T, 1)}

@@ -1,9 +1,12 @@
 """Which inputs matter, on any design: the call to start with."""
 
+from functools import partial
+
 import numpy as np
 
 from kernsens._base.blas import serial_blas
 from kernsens._base.docstrings import other_parameters_from
+from kernsens._base.progress import whole_call
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Data, Progress, Seed, Workers
 from kernsens._base.validate import seed_from
@@ -24,10 +27,13 @@ from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups, input
 from kernsens.screening.screen_result import Screened, ScreenResult
 from kernsens.screening.stagewise.outputs import Outputs, sift
 from kernsens.screening.stagewise.sieve import Sieve
+from kernsens.screening.streaming.partitioned import Source
+from kernsens.screening.streaming.residuals import screen_partitions
 
 
 @other_parameters_from(hsic_anova)
 @serial_blas()
+@whole_call()
 def screen(
     X: Data,
     y: Data,
@@ -76,6 +82,13 @@ def screen(
     ['x1', 'x2', 'x3']
     """
     scheduler, rule = Scheduler(workers, progress), FailureRule.of(drop_missing, failure_codes)
+    seed = seed_from(rng)
+    if source := Source.of(X, y, target, rule, seed, scheduler):
+        in_memory = partial(
+            screen, groups=groups, per_output=per_output, marginals=marginals, kernel=kernel,
+            output_kernel=output_kernel, rng=rng, **scheduler.arguments,
+        )  # fmt: skip
+        return screen_partitions(source, in_memory, groups)
     study = open_study(X, y, rule, output_kernel, target, per_output)
     table = study.parts[0].inputs
     variables = input_variables(table, kernel, "rank", groups, anova=True)
@@ -83,7 +96,7 @@ def screen(
         _laws(table, marginals),
         dict(zip(table.names, variables.kernels, strict=True)),
         output_kernel,
-        seed_from(rng),
+        seed,
         scheduler.for_later(),
     )
 

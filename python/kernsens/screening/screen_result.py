@@ -183,6 +183,14 @@ class ScreenResult(Selection):
             _together=finding.explanation,
         )
 
+    def _with_pvalues(self, pvalues: Floats) -> "ScreenResult":
+        """(outputs, inputs). An input that they add is too weak to have a share."""
+        screened = [
+            each and each._replace(finding=replace(each.finding, pvalues=own))
+            for each, own in zip(self._screened, pvalues, strict=True)
+        ]
+        return replace(self, pvalue=pvalues.reshape(self.pvalue.shape), _screened=screened)
+
     @property
     def _findings(self) -> list[Finding | None]:
         return [each.finding if each else None for each in self._screened]
@@ -233,7 +241,7 @@ class ScreenResult(Selection):
         return [sufficiency(finding.explained, finding.scatter, local)]
 
     def _notes(self) -> list[str]:
-        return self.design._remarks()
+        return self.design._remarks() + self.notes
 
     def _output_label(self) -> str:
         return listing(self._subject)

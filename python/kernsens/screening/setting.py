@@ -15,7 +15,7 @@ from kernsens.screening.inputs.study import Part
 from kernsens.screening.inputs.variables import Groups, Variables, input_variables
 from kernsens.screening.inputs.weights import anova_weights
 from kernsens.screening.sums.blocks import Blocks, make_blocks
-from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS
+from kernsens.screening.sums.partition import ALL_PAIRS_RUNS
 
 
 class Arguments(NamedTuple):
@@ -69,6 +69,7 @@ def shared_fields(blocks: Blocks) -> dict[str, Any]:
     return {
         "names": list(blocks.inputs.names),
         "n_points": blocks.inputs.n,
+        "sample_size": blocks.inputs.n,
         "estimator": blocks.estimator.value,
         "kernels": blocks.kernels,
         "block_size": blocks.size,

@@ -24,7 +24,7 @@ def spectrum(
     d, rows = runs.domain.d, estimator.covariance_root(runs) if runs.gradients is None else None
     if rows is None and (runs := estimator.complete(runs)).n * runs.q >= d:
         work = Work("Gradients", runs.q * d * (COSTS.stream + COSTS.blas * d), fewest_runs=d)
-        matrix = runs.mean(work, scheduler, _outer_sum)
+        matrix = runs.mean(work, scheduler, outer_sum)
         check(runs, matrix.trace())
         return eigenpairs(matrix)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -34,7 +34,7 @@ def spectrum(
     return eigenpairs_of_rows(rows)
 
 
-def _outer_sum(runs: ScaledRuns) -> Floats:
+def outer_sum(runs: ScaledRuns) -> Floats:
     d = runs.domain.d
     total = np.zeros((d, d))
     # Where one factor per input is all the scaling there is, it is applied to the sum instead.

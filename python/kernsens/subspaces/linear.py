@@ -13,8 +13,9 @@ from kernsens._base import interruptible
 from kernsens._base.blas import serial_blas
 from kernsens._base.costs import COSTS
 from kernsens._base.docstrings import other_parameters_from
-from kernsens._base.eigen import Eigenpairs
+from kernsens._base.eigen import Eigenpairs, eigenpairs
 from kernsens._base.lazy import Lazy
+from kernsens._base.progress import whole_call
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
 from kernsens._base.validate import choice, integer, member, require_memory, seed_from
@@ -32,6 +33,7 @@ from kernsens.runs.laws import Marginals
 from kernsens.subspaces.covariance import spectrum
 from kernsens.subspaces.dimension import DimensionErrors, dimension_errors
 from kernsens.subspaces.gradients import GRADIENT_METHODS, GradientMethod
+from kernsens.subspaces.partitioned import opened
 from kernsens.subspaces.projection import Projection, continuous_inputs
 from kernsens.subspaces.response import Response
 from kernsens.subspaces.results import ActiveSubspace, subspace_fields
@@ -50,6 +52,7 @@ class _DimRule(Enum):
 
 @other_parameters_from(emulate)
 @serial_blas()
+@whole_call()
 def active_subspace(
     X: Data = None,
     y: Data = None,
@@ -116,9 +119,12 @@ def active_subspace(
     estimator = GRADIENT_METHODS[choice("gradient_method", gradient_method, GRADIENT_METHODS)]
     bootstrap, seed = integer("bootstrap", bootstrap, 0), seed_from(rng)
     failures = FailureRule.of(drop_missing, failure_codes)
-    study = open_study(
-        X, y, gradients, gradient_units, bounds, marginals, weights, metric, failures, scheduler
-    )
+    arguments = {"X": X, "y": y, "gradients": gradients, "weights": weights}
+    opening = partial(
+        open_study, gradient_units=gradient_units, bounds=bounds, marginals=marginals,
+        metric=metric, scheduler=scheduler,
+    )  # fmt: skip
+    study, n, covariance = opened(arguments, opening, gradient_units, failures, seed, scheduler)
     runs, d = study.runs, study.runs.domain.d
     most = continuous_inputs(runs.domain)
     rule = member("dim, if not a number,", dim, _DimRule) if isinstance(dim, str) else None
@@ -126,7 +132,12 @@ def active_subspace(
     require_memory(f"the eigenvectors of {d:,} inputs", 40 * d * d)
     estimator.require_enough(runs)
 
-    values, vectors = pairs = spectrum(runs, estimator, scheduler, require_gradient_signal)
+    if covariance is None:
+        pairs = spectrum(runs, estimator, scheduler, require_gradient_signal)
+    else:
+        require_gradient_signal(runs, covariance.trace())
+        pairs = eigenpairs(covariance)
+    values, vectors = pairs
     check_against_outputs(runs)
     sample = None if runs.y is None else validation_sample(runs)
     if rule is _DimRule.CV:
@@ -142,8 +153,12 @@ def active_subspace(
             fitter = replace(fitter, dim=(size := _ladle(values, turned)))
         uncertainty = _Uncertainty.of(replicates, turned, size)
     validating = partial(validate, sample, fitter.refit, seed, scheduler.for_later())
+    fields = subspace_fields(
+        study, fitter.response(runs.domain, pairs, size), pairs, gradient_method
+    )
+    fields["n"] = n
     return ActiveSubspace(
-        **subspace_fields(study, fitter.response(runs.domain, pairs, size), pairs, gradient_method),
+        **fields,
         **uncertainty._asdict(),
         activity_scores=np.square(vectors[:, :size]) @ values[:size],
         _validation=Lazy(validating),

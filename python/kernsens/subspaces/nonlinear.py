@@ -9,6 +9,7 @@ from kernsens._base.blas import serial_blas
 from kernsens._base.docstrings import other_parameters_from
 from kernsens._base.eigen import Eigenpairs
 from kernsens._base.lazy import Lazy
+from kernsens._base.progress import whole_call
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Data, Floats, Indices, Progress, Seed, Workers
 from kernsens._base.validate import choice, integer, member, positive, require_memory, seed_from
@@ -43,6 +44,7 @@ _SWITCH = None, True, False
 
 @other_parameters_from(active_subspace, FourierFeatures.sample)
 @serial_blas()
+@whole_call()
 def nonlinear_active_subspace(
     X: Data,
     y: Data = None,

@@ -13,7 +13,7 @@ from kernsens.cli.modelling import findings
 from kernsens.cli.reading.header import is_numbering
 from kernsens.cli.report.delivery import check_destinations, deliver
 from kernsens.cli.study.runs import Points
-from kernsens.loading import AnyModel
+from kernsens.loading import AnyModel, load_model
 
 _WELL_OUTSIDE = 1.2  # where the bounds are at ±1
 _DIGITS = 7  # predictions may be fed to another program
@@ -22,7 +22,7 @@ _MOST_PRINTED = 20  # points, if a file has them all
 
 def run(options: Namespace) -> None:
     check_destinations(options, [options.model, options.file])
-    model = ks.load(options.model)
+    model = load_model(options.model)
     domain = model._domain
     points = Points(options, model.names, any(domain.levels))
     columns = _input_columns(points, model)

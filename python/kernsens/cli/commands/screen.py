@@ -156,7 +156,7 @@ def _by_hsic(
     given |= {name: KERNELS[given[name]] for name in given.keys() & {"kernel", "output_kernel"}}
     given |= settings | {"check_design": check, "condition" if conditional else "target": event}
     if options.method == "hsic" or conditional:
-        return ks.hsic(X, y, **given)
+        return ks.hsic(X, y, block_size=blocks, **given)
     return ks.hsic_anova(X, y, block_size=blocks, check_independence=check, **given)
 
 

@@ -10,13 +10,14 @@ from kernsens._base.files import atomic_write
 from kernsens._base.result import Columns
 from kernsens.cli.report.delivery import as_csv, check_destinations
 from kernsens.cli.study.names import Names
+from kernsens.loading import load_model
 
 
 def run(options: Namespace) -> None:
     if options.output and options.output.suffix.lower() != ".csv":
         raise ValueError(f"-o must end in .csv; got {options.output}")
     check_destinations(options, [options.model])
-    model, goal = ks.load(options.model), options.goal or "accuracy"
+    model, goal = load_model(options.model), options.goal or "accuracy"
     for side in "above", "below":
         if (threshold := getattr(options, side)) is not None:
             goal = ks.Exceedance(threshold, side)

@@ -195,7 +195,7 @@ def labelled(x: Floats, levels: list[list[Any]]) -> NDArray[Any]:
 
 
 def labels_of(table: Table) -> list[list[Any]]:
-    return [list(map(_storable, labels or ())) for labels in table.levels]
+    return [list(map(storable, labels or ())) for labels in table.levels]
 
 
 def as_bounds(bounds: Bounds, names: Sequence[str], named: bool) -> tuple[Floats, Floats] | None:
@@ -250,10 +250,15 @@ def domain_of(
     bounds: Bounds,
     marginals: Marginals,
     scheduler: Scheduler,
+    seen: Floats | None = None,
 ) -> Domain:
-    """Parameters that a law doesn't carry come from the bounds, or else from the sample."""
+    """Parameters that a law doesn't carry come from the bounds, or else from the sample.
+
+    `seen` are the inputs' ranges, if the table is a sample of more runs.
+    """
     d, named = len(names), table is not None and table.named
-    seen = np.array([[-1.0], [1.0]]).repeat(d, 1) if table is None else _ranges(table, scheduler)
+    if seen is None:
+        seen = _ranges(table, scheduler) if table else np.array([[-1.0], [1.0]]).repeat(d, 1)
     levels = labels_of(table) if table else [[] for _ in names]
     laws = law_of_each("uniform" if marginals is None else marginals, names, named, "uniform")
     laws = ["uniform" if labels else law for law, labels in zip(laws, levels, strict=True)]
@@ -296,7 +301,7 @@ def domain_of(
     return domain
 
 
-def _storable(label: Any) -> Any:
+def storable(label: Any) -> Any:
     label = label.item() if isinstance(label, np.generic) else label
     return label if isinstance(label, str | int | float) else str(label)
 

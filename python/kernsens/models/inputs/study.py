@@ -65,8 +65,12 @@ def open_study(
     metric: ArrayLike | None,
     rule: FailureRule,
     scheduler: Scheduler,
+    seen: Floats | None = None,
 ) -> Study:
-    """Unless runs are left out, gradients are checked for NaN only when first summed."""
+    """Unless runs are left out, gradients are checked for NaN only when first summed.
+
+    `seen` are the inputs' ranges, if these runs are a sample of more.
+    """
     scaled = choice("gradient_units", gradient_units, ("inputs", "scaled")) == "scaled"
     if gradients is None and (X is None or y is None):
         raise ValueError("give gradients, or X and y to estimate them from")
@@ -76,7 +80,7 @@ def open_study(
     table = None if X is None else as_table(X, check=False)
     if table:
         require_repeated_labels(table)
-    slopes = None if gradients is None else _as_gradients(gradients, table)
+    slopes = None if gradients is None else as_gradients(gradients, table)
     shape = () if slopes is None else slopes.shape
     n, d = (table.n, table.d) if table else shape[::2]
     names = list(table.names) if table else [f"x{j + 1}" for j in range(d)]
@@ -85,12 +89,13 @@ def open_study(
     if outputs and outputs.d != q:
         raise ValueError(f"y has {outputs.d} columns, but the gradients are of {q} outputs")
     root = None if metric is None else _metric_root(metric, q, outputs)
-    shares = None if weights is None else _as_weights(weights, n, rule)
+    shares = None if weights is None else as_weights(weights, n, rule)
 
     lost = np.zeros(n, bool) if shares is None else shares == 0
-    lost |= _failed_runs(table, outputs, slopes, names, lost, rule)
+    lost |= failed_runs(table, outputs, slopes, names, lost, rule)
     if lost.all():
         raise ValueError(f"all {n} runs failed or have no weight")
+    shares = None if shares is None else shares / shares.max()
     if lost.any():
         rows = np.flatnonzero(~lost)
         n, table, outputs = len(rows), table and table.take(rows), outputs and outputs.take(rows)
@@ -100,7 +105,7 @@ def open_study(
         raise ValueError(
             f"the output is constant (y runs from {values.min():g} to {values.max():g})"
         )
-    domain = domain_of(table, names, bounds, marginals, scheduler)
+    domain = domain_of(table, names, bounds, marginals, scheduler, seen)
     runs = ScaledRuns(n, domain, table, values, slopes, shares, root)
     if scaled and slopes is not None:
         runs = runs.with_scaled_gradients(slopes)
@@ -130,7 +135,7 @@ def _equal_outputs(runs: ScaledRuns) -> Floats:
         return np.divide(1, sizes, out=np.zeros(runs.q), where=sizes != 0)
 
 
-def _failed_runs(
+def failed_runs(
     table: Table | None,
     outputs: Table | None,
     gradients: NDArray[Any] | None,
@@ -160,7 +165,7 @@ def require_gradient_signal(runs: ScaledRuns, total: float) -> None:
         raise ValueError("the gradients are all zero, so no direction is more active than another")
 
 
-def _as_gradients(gradients: Data, table: Table | None) -> NDArray[Any]:
+def as_gradients(gradients: Data, table: Table | None) -> NDArray[Any]:
     """(n, q, d). Categorical inputs need no column, and get zeros whatever theirs."""
     numeric = np.flatnonzero(np.logical_not(table.categorical)) if table else np.empty(0, np.intp)
     if table and table.named:
@@ -192,15 +197,15 @@ def _as_outputs(y: Data, n: int) -> tuple[Table, int | None]:
     return outputs, variables
 
 
-def _as_weights(weights: ArrayLike, n: int, rule: FailureRule) -> Floats:
+def as_weights(weights: ArrayLike, n: int, rule: FailureRule) -> Floats:
     """A run that may be left out for lack of a weight gets 0."""
     shares = floats("weights", weights, (1, 2), check=False).reshape(-1)
     same_runs(n, "weights", len(shares))
     for gap in rule.allowed(array_gaps("weights", shares), np.zeros(n, bool)):
         shares = np.where(gap.rows, 0.0, shares)
-    if shares.min() < 0 or not shares.any():
-        raise ValueError("weights must be non-negative, and not all zero")
-    return np.asarray(shares / shares.max())
+    if shares.min() < 0:
+        raise ValueError("weights must be non-negative")
+    return shares
 
 
 def _metric_root(metric: Any, q: int, outputs: Table | None) -> Floats:

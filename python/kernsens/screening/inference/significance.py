@@ -1,7 +1,8 @@
 """The tests of significance. Each says which sums it needs, and turns hypotheses into p-values."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -41,6 +42,7 @@ class Settings(NamedTuple):
 @dataclass(frozen=True)
 class Test(ABC):
     settings: Settings
+    ran: set[str] = field(default_factory=set)  # the tests that have given p-values so far
 
     needs: ClassVar[Needs]
 
@@ -56,8 +58,11 @@ class SpectralTest(Test):
     def pvalues(self, hypotheses: Hypotheses) -> Floats:
         pvalues, z = hypotheses.spectral_pvalues(), hypotheses.z
         doubtful = hypotheses.doubtful() & np.isfinite(z)
+        if not doubtful.any() or (np.isfinite(z) & ~doubtful).any():
+            self.ran.add("spectral")
         if not doubtful.any():
             return pvalues
+        self.ran.add("permutation")
         asked, seed, n, d = self.settings
         count = max(asked, min(_FALLBACK_PER_INPUT * d, _FALLBACK_VALUES // n))
         fallback = Permutations(count, seed or 0, sequential=True, any_statistic=True)
@@ -80,6 +85,7 @@ class GammaTest(Test):
             raise ValueError(f"the Gamma test needs at least {_GAMMA_RUNS} runs; got {n}")
 
     def pvalues(self, hypotheses: Hypotheses) -> Floats:
+        self.ran.add("gamma")
         return hypotheses.gamma_pvalues()
 
 
@@ -97,6 +103,7 @@ class PermutationTest(Test):
 
     def pvalues(self, hypotheses: Hypotheses) -> Floats:
         count, seed = self.settings.permutations, self.settings.seed or 0
+        self.ran.add("sequential" if self.sequential else "permutation")
         varies = np.isfinite(hypotheses.z)
         return hypotheses.permutation_pvalues(varies, Permutations(count, seed, self.sequential))
 
@@ -113,7 +120,17 @@ TESTS: dict[str, type[Test]] = {
 }
 
 
+def default_test(n: int, d: int) -> Test:
+    return SpectralTest(Settings(999, None, n, d))
+
+
 def choose_test(name: str | None, settings: Settings) -> Test | None:
     choice("test", name, [*TESTS, None])
     integer("permutations", settings.permutations)
     return TESTS[name](settings) if name else None
+
+
+def that_ran(tests: Iterable[Test | None]) -> str | None:
+    """As a result names them."""
+    ran = {name for test in tests if test for name in test.ran}
+    return " and ".join(name for name in TESTS if name in ran) or None

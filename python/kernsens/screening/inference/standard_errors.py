@@ -16,6 +16,7 @@ from kernsens.screening.sums.anova import JOINT, AnovaSums, Spread, in_every_ter
 _TWO_SIDED, _ONE_SIDED = 1.96, 1.645  # the normal quantiles that leave out 5%
 _WEAK_KAPPA = 2 + (_ONE_SIDED**2 + 1) ** 2 / _TWO_SIDED**2  # such intervals miss only from below
 _STRONG_KAPPA = 2 + (_TWO_SIDED**2 + 1) ** 2
+_HIDDEN = 0.25  # the share of a remainder by which its estimate may be off
 
 
 def standard_errors(sums: AnovaSums) -> Floats:
@@ -24,18 +25,27 @@ def standard_errors(sums: AnovaSums) -> Floats:
     joint = np.where(terms[:, JOINT:] > 0, terms[:, JOINT:], np.nan)
     index = terms[:, :JOINT] / joint
 
-    spread = _column_spread(sums.spread, index) / joint**2
+    spread, *of_higher = _column_spread(sums.spread, index) / joint**2
     spread *= variance_ratios(sums, index)
     remainders = _term_remainders(sums) / joint**2
     expected = _index_remainder(remainders, index)
     remainder = np.minimum(expected, spread / 2)  # so that the projection isn't negative
     projection = spread - 2 * remainder
-    if sums.is_refined:  # the first-order parts have all the pairs, not only the blocks'
-        share_of_pairs = _partners(sums.blocks.size) / _partners(sums.blocks.inputs.n)
+    in_blocks = remainder.copy()
+    if refining := sums.refining:  # the first-order parts have all the pairs, not only the blocks'
+        share_of_runs = sums.blocks.inputs.n / refining.n
+        if of_higher:  # and all the runs, of which the higher orders have a sample
+            higher = _index_remainder(remainders - in_every_term(remainders[:, :d]), index)
+            sampled = np.maximum(of_higher[0] - 2 * higher, 0)
+            projection = share_of_runs * projection + (1 - share_of_runs) * sampled
+        share_of_pairs = share_of_runs * _partners(sums.blocks.size) / _partners(refining.n)
         remainders -= in_every_term(remainders[:, :d] * (1 - share_of_pairs))
         remainder *= _ratio(_index_remainder(remainders, index), expected)
 
     largest = _largest_mode(sums, remainders[:, :d], index)
+    if refining:  # where the blocks' own noise hides a weak effect's projection, its modes bound it
+        bound = 4 * np.maximum(index * (1 - index), 0) * largest
+        projection = np.maximum(projection, np.minimum(bound, _HIDDEN * in_blocks))
     variance = projection + remainder + skew_allowance(index, projection, remainder, largest)
     if sums.estimator is Estimator.U:
         variance[:, :d] += _centring_bias(index, sums.off_diagonal_means()) ** 2
@@ -58,8 +68,8 @@ def skew_allowance(index: Floats, projection: Floats, remainder: Floats, largest
 
 def _column_spread(sums: Spread, index: Floats) -> Floats:
     """Estimates the variance of the projection plus twice that of the remainder."""
-    own, joint = sums.squares[:, :JOINT], sums.squares[:, JOINT:]
-    return np.maximum(4 * (own - 2 * index * sums.crossed[:, :JOINT] + index**2 * joint), 0)
+    own, joint = sums.squares[..., :JOINT], sums.squares[..., JOINT:]
+    return np.maximum(4 * (own - 2 * index * sums.crossed[..., :JOINT] + index**2 * joint), 0)
 
 
 def _term_remainders(sums: AnovaSums) -> Floats:

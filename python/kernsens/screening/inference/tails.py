@@ -5,6 +5,7 @@ import scipy
 
 from kernsens._base.schedule import spans
 from kernsens._base.types import Floats, Mask
+from kernsens.matrices.moments import Moments
 from kernsens.screening.sums.summaries import MODES, Summary
 
 # Limits of the asymptotic tail, and the skewness of a sum over few pairs; see bench/calibration.py.
@@ -21,7 +22,7 @@ def z_scores(statistic: Floats, variance: Floats) -> Floats:
     return out
 
 
-def peakedness(summary: Summary, n: int) -> Floats:
+def peakedness(summary: Summary | Moments, n: int) -> Floats:
     """E‖φ‖⁴ / ‖Cov φ‖² of the centred features φ: the kurtosis, if there is only one.
 
     About 3 for a smooth kernel on tame data, and 1/p for an event of probability p.
@@ -34,6 +35,12 @@ def needs_permutations(inputs: Summary, outputs: Summary, n: int, runs: int) -> 
     """(outputs, inputs): where a few runs, or pairs of runs, would dominate the statistic."""
     x, y = (np.maximum(peakedness(side, n) - _TAME, 0) for side in (inputs, outputs))
     return (np.outer(y, x) > _MOST_PEAKEDNESS * runs) | (runs < _FEWEST_RUNS)
+
+
+def blocks_with_a_say(outputs: Summary, n: int, size: int, count: int) -> Floats:
+    """How many of some blocks have a say. A rare event leaves most without a pair of its runs."""
+    pairs = np.square(size / peakedness(outputs, n))
+    return np.asarray(np.maximum(count * np.minimum(pairs, 1), 1))
 
 
 def spectral_pvalues(
@@ -96,6 +103,13 @@ def chi2_mixture_tail(z: Floats, weights: Floats, dof: Floats) -> Floats:
     root = np.sign(s) * np.sqrt(2 * np.maximum(s * z - cumulant, 1e-300))
     tail = scipy.special.ndtr(-root - np.log(s * np.sqrt(curvature) / root) / root)
     return np.where(below, 1.0, np.maximum(tail, np.finfo(float).tiny))
+
+
+def gamma_of_blocks(z: Floats, inputs: Summary, outputs: Summary, count: int) -> Floats:
+    """The tail at z of the Gamma law of a mean over so many blocks."""
+    variance = 2 * np.outer(outputs.norm, inputs.norm) / count
+    mean = z_scores(np.outer(outputs.trace, inputs.trace), variance)
+    return gamma_pvalues(z + mean, mean, np.isfinite(z) * 1.0)
 
 
 def gamma_pvalues(value: Floats, mean: Floats, variance: Floats) -> Floats:

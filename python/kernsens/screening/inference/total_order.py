@@ -13,25 +13,31 @@ from kernsens._base.types import Floats, Indices, Mask
 from kernsens.matrices.moments import Estimator, pairwise_moments
 from kernsens.screening.inference import tails
 from kernsens.screening.inference.independence import Independence
-from kernsens.screening.inference.permutations import Permutations
+from kernsens.screening.inference.permutations import Permutations, Statistics
 from kernsens.screening.inference.significance import Test
-from kernsens.screening.inputs.samples import Sample, one_by_one
+from kernsens.screening.inputs.samples import Sample, one_by_one, restricted
 from kernsens.screening.sums import shuffled
 from kernsens.screening.sums.anova import JOINT, AnovaSums, terms_and_spread
 from kernsens.screening.sums.blocks import Block
 from kernsens.screening.sums.draws import Draws
 from kernsens.screening.sums.events import Events, products_without
+from kernsens.screening.sums.partition import ALL_PAIRS_RUNS
 from kernsens.screening.sums.routes import Algorithm
+from kernsens.screening.sums.telling import telling_rows
 
-_BLOCK_STREAM = 2  # each block is shuffled apart from the others, and from the first-order test
+_TELLING_RUNS = 1024  # that stand for very many
 _SHARED_DRAWS = 256  # that share one evaluation of B, which has d factors
 
 
-def anova_pvalues(sums: AnovaSums, test: Test, scheduler: Scheduler) -> Floats:
-    """(outputs, 2d): first-order, then total."""
-    first = test.pvalues(Independence(*sums.first_order, sums.estimator, Algorithm.AUTO, scheduler))
+def anova_pvalues(
+    sums: AnovaSums, test: Test, first: Floats | None, scheduler: Scheduler
+) -> Floats:
+    """(outputs, 2d): first-order, then total. The `first` may be known, from more runs."""
+    if first is None:
+        own = Independence(*sums.first_order, sums.estimator, Algorithm.AUTO, scheduler)
+        first = test.pvalues(own)
     total = test.pvalues(NoTotalEffect(sums, scheduler))
-    if sums.blocks.count > 1:
+    if sums.blocks.count > 1 or sums.all_runs:
         # Blocks see few of the pairs, so they miss weak effects and rare events that the
         # first-order test finds. Either may reject; Šidák's correction pays for the two tries.
         least = np.minimum(first, total)
@@ -60,17 +66,13 @@ class NoTotalEffect:
         # The other inputs multiply the variance by their noise, but not that of the leading modes.
         noise = np.log1p(self._energy)
         share = np.exp(noise - noise.sum())
-        # A rare event leaves most blocks without a pair of its runs, and so without a say.
-        runs_per_block = self._blocks.size / tails.peakedness(y, n)
-        copies = np.maximum(self._blocks.count * np.minimum(runs_per_block**2, 1), 1)
+        copies = tails.blocks_with_a_say(y, n, self._blocks.size, self._blocks.count)
         return tails.spectral_pvalues(self.z, x, y, n, share, copies)
 
     def gamma_pvalues(self) -> Floats:
         """Of the same shape as the first-order law."""
         x, y = self._first_order.inputs, self._first_order.outputs
-        variance = 2 * np.outer(y.norm, x.norm) / self._blocks.count
-        mean = tails.z_scores(np.outer(y.trace, x.trace), variance)
-        return tails.gamma_pvalues(self.z + mean, mean, np.isfinite(self.z) * 1.0)
+        return tails.gamma_of_blocks(self.z, x, y, self._blocks.count)
 
     def doubtful(self) -> Mask:
         sums = self._first_order
@@ -80,12 +82,18 @@ class NoTotalEffect:
     def permutation_pvalues(self, wanted: Mask, permutations: Permutations) -> Floats:
         pvalues, outputs = np.ones(wanted.shape), one_by_one(self._outputs)
         for o in np.flatnonzero(wanted.any(axis=1)).tolist():
-            events = permutations.any_statistic and Events.of(outputs[o])
-            statistics = (
-                partial(self._of_events, events) if events else partial(self._of_blocks, outputs[o])
-            )
+            statistics = self._statistics(outputs[o], permutations.any_statistic)
             pvalues[o] = permutations.pvalues(statistics, wanted[o], np.sqrt(self._variance[o]))
         return pvalues
+
+    def _statistics(self, output: Sample, any_will_do: bool) -> Statistics:
+        if any_will_do and (events := Events.of(output)):
+            return partial(self._of_events, events)
+        if any_will_do and output.n > ALL_PAIRS_RUNS:
+            rows = telling_rows([output], _TELLING_RUNS)
+            block = self._blocks.block(0, rows, [restricted(output, rows)])
+            return partial(_permuted_totals, block, self._scheduler)
+        return partial(self._of_blocks, output)
 
     def _of_events(self, events: Events, active: Indices, draws: Draws) -> Floats:
         return events.statistics(self._blocks.inputs_at, True, active, draws) / events.n**2
@@ -99,7 +107,7 @@ def _permuted_totals(block: Block, scheduler: Scheduler, active: Indices, draws:
     """(active inputs, draws): ⟨Ã, B̃⟩ with A = k_i shuffled, for one output."""
     inputs, output = block.matrices(scheduler)
     n, without = inputs.n, products_without(inputs, output)
-    draws = replace(draws, seed=(*draws.seed, _BLOCK_STREAM, block.number))
+    draws = draws.in_block(block.number)
     statistics = []
     for i in active:
         own = inputs.select(i)

@@ -21,7 +21,7 @@ from kernsens.screening.inputs.samples import ColumnSample, ProductSample, Sampl
 from kernsens.screening.inputs.variables import GAUSSIAN, Law, Variables, in_order
 
 _VALUES_AT_ONCE = 2**23  # of outputs, to bound memory
-_DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
+DISCRETE = 0.1  # with more than this share of tied runs, a column has no continuous law
 _LAW_MISFIT, _LAW_FALSE_ALARM = 0.05, 1e-9  # a given law is refused if off by much, beyond doubt
 _WIDEST_SPAN = 1e35  # HSIC may have the data's units to the eighth power, which must be a double
 _MOST_FEATURES, _FEATURE_TOLERANCE = 256, 1e-12  # of a kernel that is averaged over replicates
@@ -96,19 +96,21 @@ def _averaged(sample: Sample, repeats: Repeats, weights: Floats | None) -> Produ
 def _read_product(variable: Variables) -> ProductSample:
     columns, anova = variable.separately(), variable.anova_weights is not None
     batches = columns.batches()
-    parts = [read_columns(columns.select(b), 1 if anova else columns.count) for b in batches]
+    kernels, members, by_kernel = [], [], dict[Kernel, list[Floats]]()
+    for batch in batches:  # of which only the values are kept
+        part = read_columns(columns.select(batch), 1 if anova else columns.count)
+        kernels.append(part.kernels)
+        if anova:
+            members.append(part.anova_matrices())
+        else:
+            kind = GAUSSIAN if part.kernel._is_radial else part.kernel
+            by_kernel.setdefault(kind, []).append(part.values())
     if anova:
-        members = Matrices.concatenate([part.anova_matrices() for part in parts])
-        matrix = members.combine([range(members.count)], Join.COMPOSE)
+        matrix = Matrices.concatenate(members).combine([range(columns.count)], Join.COMPOSE)
     else:
-        by_kernel: dict[Kernel, list[Floats]] = {}
-        for part in parts:
-            by_kernel.setdefault(GAUSSIAN if part.kernel._is_radial else part.kernel, []).append(
-                part.values()
-            )
-        stacked = ((kernel, np.concatenate(values)) for kernel, values in by_kernel.items())
+        stacked = ((kind, np.concatenate(by_kernel.pop(kind))) for kind in list(by_kernel))
         matrix = product_matrix((k, _principal(x) if k._is_radial else x) for k, x in stacked)
-    used = in_order(batches, (part.kernels for part in parts))
+    used = in_order(batches, kernels)
     return ProductSample(matrix, kernels=[[kernel for (kernel,) in used]])
 
 
@@ -142,7 +144,7 @@ def _to_unit_interval(ascending: Floats, variables: Variables) -> tuple[Floats, 
         if np.isnan(mapped).any():
             raise ValueError(f"the marginal of column {name!r} gives NaN; check its parameters")
         require_unit_interval([name], mapped[:1], mapped[-1:], "marginals='uniform'")
-        if anova and ties[j] > _DISCRETE * n:
+        if anova and ties[j] > DISCRETE * n:
             continue
         if anova and (gap := np.abs(mapped - unit[j]).max()) > max(_LAW_MISFIT, by_chance):
             claim = "uniform on [0, 1]" if law is Law.UNIFORM else "from its given marginal"

@@ -24,7 +24,7 @@ from kernsens.matrices.moments import (
 from kernsens.matrices.sweeps import Sweep
 
 _TRANSPOSED_RUNS = 4096  # at a time
-_QUANTILES, _PRODUCT_RUNS = 24, 160  # enough for the leading eigenvalues of a kernel
+QUANTILES, _PRODUCT_RUNS = 24, 160  # enough for the leading eigenvalues of a kernel
 
 
 @dataclass(eq=False, kw_only=True)
@@ -170,7 +170,7 @@ class ColumnSample(Sample):
         return Matrices.of(self.kernel._form(), values, self._own(values, whole))
 
     def representatives(self) -> Matrices:
-        quantiles = self.ascending[:, evenly_spaced(self.n, _QUANTILES)]
+        quantiles = self.ascending[:, evenly_spaced(self.n, QUANTILES)]
         return Matrices.of(self.kernel._form(), quantiles)
 
     def anova_matrices(self) -> Matrices:
@@ -264,3 +264,8 @@ def one_by_one(samples: Iterable[Sample]) -> list[Sample]:
 
 def restricted(sample: Sample, rows: Indices | None) -> Sample:
     return sample if rows is None else next(sample.split([rows]))
+
+
+def in_blocks(samples: Sequence[Sample], blocks: Sequence[Indices]) -> Iterator[list[Sample]]:
+    """All of them on each block in turn."""
+    return map(list, zip(*(sample.split(blocks) for sample in samples), strict=True))

@@ -64,12 +64,12 @@ class Study:
             for place, kernel in zip(part.places, used, strict=True):
                 kernels[place] = kernel
         arrays = {
-            name: self._gathered([result.by_output[name] for result in results])
+            name: self.gathered([result.by_output[name] for result in results])
             for name in results[0].by_output
         }
         return self.record | results[0].shared | arrays | {"output_kernels": tuple(kernels)}
 
-    def _gathered(self, arrays: list[Any]) -> Floats | float | None:
+    def gathered(self, arrays: list[Any]) -> Floats | float | None:
         if arrays[0] is None:
             return None
         if self.record["output_names"] is None:

@@ -28,15 +28,20 @@ class Weighted(NamedTuple):
     event: Mask | None  # shaped like the values, if there is an event to be in
 
 
-def weigh(argument: str, function: Weighting, outputs: Table) -> Weighted:
-    """The function is given y in its own shape and labels, with NaN where an output lacks a run."""
-    if not callable(function):
-        raise TypeError(f"{argument} must be an Exceedance or a function of y; got {function!r}")
+def in_own_terms(outputs: Table) -> NDArray[Any]:
+    """y in its own shape and labels."""
     columns = [
         codes if levels is None else np.array(levels)[codes.astype(np.intp)]
         for codes, levels in zip(outputs.by_column(), outputs.levels, strict=True)
     ]
-    y = columns[0] if outputs.flat else np.column_stack(columns)
+    return columns[0] if outputs.flat else np.column_stack(columns)
+
+
+def weigh(argument: str, function: Weighting, outputs: Table) -> Weighted:
+    """The function is given NaN where an output lacks a run."""
+    if not callable(function):
+        raise TypeError(f"{argument} must be an Exceedance or a function of y; got {function!r}")
+    y = in_own_terms(outputs)
     if isinstance(function, Exceedance):
         numbers = floats("y", y, (1, 2), check=False)
         return Weighted(

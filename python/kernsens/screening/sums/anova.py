@@ -20,7 +20,8 @@ from kernsens.matrices.pairs import column_sums, pair_sums
 from kernsens.screening.inputs.samples import Sample, restricted
 from kernsens.screening.inputs.variables import Variables
 from kernsens.screening.sums.blocks import Block, Blocks
-from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS, HSICSums, Needs, hsic_sums
+from kernsens.screening.sums.hsic import HSICSums, Needs, hsic_sums
+from kernsens.screening.sums.partition import ALL_PAIRS_RUNS
 from kernsens.screening.sums.routes import Algorithm, NotFactorableError, with_moments
 
 JOINT = -1  # its place among the terms
@@ -41,8 +42,8 @@ class Pilot(NamedTuple):
 class Spread(NamedTuple):
     """What tests and standard errors need. r_b is the part of a term in column b of its matrix."""
 
-    squares: Floats  # Σ r_b²
-    crossed: Floats  # Σ r_b times the joint's r_b
+    squares: Floats  # (parts, outputs, terms): Σ r_b²; if asked, then without the first orders
+    crossed: Floats  # likewise, Σ r_b times the joint's r_b
     energy: Floats  # (outputs, d + 1): Σ B² over the divisor², for B = P₋ᵢ ∘ L̃, then (P − 1) ∘ L̃
     pilot: Pilot  # only the first block's has runs
 
@@ -66,6 +67,7 @@ class AnovaSums(NamedTuple):
     in_blocks: Floats  # the mean of the blocks' terms
     spread: Spread
     first_order: FirstOrder
+    all_runs: HSICSums | None  # first-order, if the blocks hold a sample of the runs
 
     @property
     def estimator(self) -> Estimator:
@@ -73,12 +75,13 @@ class AnovaSums(NamedTuple):
 
     @property
     def hsic(self) -> Floats:
-        return _refined(self.in_blocks, self.first_order) if self.is_refined else self.in_blocks
+        return _refined(self.in_blocks, self.refining) if self.refining else self.in_blocks
 
     @property
-    def is_refined(self) -> bool:
-        """Whether the first-order sums see pairs that the blocks don't."""
-        return self.blocks.count > 1 and self.first_order.inputs.rows is None
+    def refining(self) -> HSICSums | None:
+        """First-order sums that see pairs which the blocks don't."""
+        sees_more = self.blocks.count > 1 and self.first_order.inputs.rows is None
+        return self.all_runs or (self.first_order.sums if sees_more else None)
 
     def off_diagonal_means(self) -> Floats:
         """Of each k_i."""
@@ -92,27 +95,31 @@ class AnovaSums(NamedTuple):
 def anova_terms(blocks: Blocks, outputs: list[Sample], scheduler: Scheduler) -> Floats:
     """Only `AnovaSums.hsic`, in half the time."""
     terms: Floats = np.mean(blocks.map(_block_terms, outputs, scheduler), axis=0)
-    first_order = blocks.count > 1 and _whole_first_order(blocks, outputs, Needs(), scheduler)
-    return _refined(terms, first_order) if first_order else terms
+    first = blocks.count > 1 and _on_all_pairs(blocks, outputs, Needs(), scheduler)
+    return _refined(terms, first.sums) if first else terms
 
 
 def anova_sums(
-    blocks: Blocks, outputs: list[Sample], needs: Needs, scheduler: Scheduler
+    blocks: Blocks,
+    outputs: list[Sample],
+    needs: Needs,
+    all_runs: HSICSums | None,
+    scheduler: Scheduler,
 ) -> AnovaSums:
-    terms, spread = terms_and_spread(blocks, outputs, scheduler)
-    first_order = _whole_first_order(blocks, outputs, needs, scheduler)
-    if first_order is None:  # then on as many runs as all pairs can cover
+    terms, spread = terms_and_spread(blocks, outputs, scheduler, all_runs is not None)
+    first = _on_all_pairs(blocks, outputs, needs, scheduler)
+    if first is None:  # then on as many runs as all pairs can cover
         rows = np.concatenate(blocks.rows[: max(ALL_PAIRS_RUNS // blocks.size, 1)])
         some = replace(blocks.inputs, rows=rows), [restricted(y, rows) for y in outputs]
-        first_order = _first_order(*some, Algorithm.AUTO, needs, scheduler)
-    return AnovaSums(blocks, outputs, terms, spread, first_order)
+        first = first_order(*some, Algorithm.AUTO, needs, scheduler)
+    return AnovaSums(blocks, outputs, terms, spread, first, all_runs)
 
 
 def terms_and_spread(
-    blocks: Blocks, outputs: list[Sample], scheduler: Scheduler
+    blocks: Blocks, outputs: list[Sample], scheduler: Scheduler, with_higher: bool = False
 ) -> tuple[Floats, Spread]:
     """Of the mean of the blocks' statistics."""
-    terms, spreads = zip(*blocks.map(_block_spread, outputs, scheduler), strict=True)
+    terms, spreads = zip(*blocks.map(_block_spread, outputs, scheduler, with_higher), strict=True)
     *quadratic, pilots = zip(*spreads, strict=True)
     squares, crossed, energy = (np.sum(each, axis=0) / blocks.count**2 for each in quadratic)
     return np.mean(terms, axis=0), Spread(squares, crossed, energy, pilots[0])
@@ -123,26 +130,25 @@ def in_every_term(first: Floats) -> Floats:
     return np.hstack([first, first, first.sum(axis=1, keepdims=True)])
 
 
-def _refined(terms: Floats, first_order: FirstOrder) -> Floats:
+def _refined(terms: Floats, sums: HSICSums) -> Floats:
     """With the first-order part of every term replaced by its value over all pairs."""
-    sums = first_order.sums
     exact = sums.hsic(Estimator.U) / sums.outputs.weight[:, None]
     return terms + in_every_term(exact - terms[:, : exact.shape[1]])
 
 
-def _whole_first_order(
+def _on_all_pairs(
     blocks: Blocks, outputs: list[Sample], needs: Needs, scheduler: Scheduler
 ) -> FirstOrder | None:
     """On all runs, unless that would take the n² which the blocks are there to avoid."""
     too_many = blocks.count > 1 and blocks.inputs.n > ALL_PAIRS_RUNS
-    algorithm = Algorithm.FACTORED if too_many else Algorithm.AUTO
+    algorithm = Algorithm.LINEAR if too_many else Algorithm.AUTO
     try:
-        return _first_order(blocks.inputs, outputs, algorithm, needs, scheduler)
+        return first_order(blocks.inputs, outputs, algorithm, needs, scheduler)
     except NotFactorableError:
         return None
 
 
-def _first_order(
+def first_order(
     inputs: Variables,
     outputs: list[Sample],
     algorithm: Algorithm,
@@ -159,7 +165,7 @@ def _block_terms(block: Block, scheduler: Scheduler) -> Floats:
     return sums.T / block.divisor
 
 
-def _block_spread(block: Block, scheduler: Scheduler) -> tuple[Floats, Spread]:
+def _block_spread(block: Block, scheduler: Scheduler, with_higher: bool) -> tuple[Floats, Spread]:
     inputs, outputs = block.matrices(scheduler)
     count, diagonal = 2 * inputs.count + 1, block.estimator.has_diagonal
     rows = _pilot_rows(block.inputs) if block.number == 0 else np.zeros(0, np.intp)
@@ -170,12 +176,20 @@ def _block_spread(block: Block, scheduler: Scheduler) -> tuple[Floats, Spread]:
         r, energy = columns[:count], columns[count:]
         kept = slice(*rows.searchsorted((runs.start, runs.stop)))
         influence[..., kept] = r[..., rows[kept] - runs.start]
-        return r.sum(axis=2), np.vecdot(r, r), np.vecdot(r, r[JOINT]), energy.sum(axis=2)
+        parts = r[None]
+        if with_higher:
+            parts = np.array(
+                [r, r - in_every_term(r[: inputs.count].swapaxes(0, 1)).swapaxes(0, 1)]
+            )
+        squares, crossed = np.vecdot(parts, parts), np.vecdot(parts, parts[:, JOINT:])
+        return r.sum(axis=2), squares, crossed, energy.sum(axis=2)
 
     panels = column_sums(
         Job.ANOVA_SQUARES, inputs, outputs, scheduler, diagonal=diagonal, reduce=reduce
     )
-    terms, squares, crossed, energy = (np.sum(part, axis=0).T for part in zip(*panels, strict=True))
+    terms, squares, crossed, energy = (
+        np.sum(part, axis=0).mT for part in zip(*panels, strict=True)
+    )
     influence *= 2 * inputs.n / block.divisor
     pilot = Pilot(block.inputs.take(rows), outputs.take(rows), influence.transpose(1, 0, 2))
     scale = block.divisor**2

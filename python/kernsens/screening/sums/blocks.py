@@ -9,7 +9,6 @@ import numpy as np
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import SERIAL, Scheduler
 from kernsens._base.types import Indices
-from kernsens._base.validate import choice, integer
 from kernsens._core import Job, Join
 from kernsens.kernels import Kernel
 from kernsens.kernels.base import Takes
@@ -18,15 +17,11 @@ from kernsens.matrices.moments import Estimator, pairwise_moments
 from kernsens.matrices.pairs import contraction_seconds
 from kernsens.matrices.rounded import Rounded
 from kernsens.screening.inputs.reading import read_columns
-from kernsens.screening.inputs.samples import Sample
+from kernsens.screening.inputs.samples import Sample, in_blocks
 from kernsens.screening.inputs.variables import Variables, in_order
-from kernsens.screening.sums.hsic import ALL_PAIRS_RUNS
+from kernsens.screening.sums.partition import partition, runs_per_block
 
 T = TypeVar("T")
-
-_AUTO_BLOCK = 4096  # the time grows with n times this, and the noise falls with its root
-_SMALLEST_BLOCK = 8  # so that an uneven split leaves each the 4 runs of a U-statistic
-_BLOCK_STREAM = 1  # keeps the blocks' randomness apart from that of the permutations
 
 
 class Block(NamedTuple):
@@ -76,6 +71,11 @@ class Blocks:
     def size(self) -> int:
         return len(self.rows[0]) if self.rows else self.inputs.n
 
+    def seconds(self, outputs: int) -> float:
+        """Of a pass over their pairs, with tests and errors."""
+        per_pair = contraction_seconds(Job.ANOVA_SQUARES, self.inputs.count, outputs + 1)
+        return (per_pair + 2 * outputs * COSTS.exponential) * self.count * self.size**2
+
     def map(
         self,
         function: Callable[..., T],
@@ -85,10 +85,9 @@ class Blocks:
     ) -> list[T]:
         """function(block, scheduler, *arguments) for each block. Blocks are tasks, if several."""
         if not self.rows:
-            return [function(self._block(0, slice(None), outputs), scheduler, *arguments)]
+            return [function(self.block(0, slice(None), outputs), scheduler, *arguments)]
         tasks = ((block, SERIAL, *arguments) for block in self._each(outputs))
-        per_pair = contraction_seconds(Job.ANOVA, self.inputs.count, 1) + COSTS.exponential
-        seconds = per_pair * self.inputs.n * self.size
+        seconds = self.seconds(sum(y.count for y in outputs))
         return scheduler.map(
             function, tasks, count=self.count, seconds=seconds, label="Blocks of runs", blas=True
         )
@@ -99,11 +98,10 @@ class Blocks:
         return columns.combine(self._members, Join.COMPOSE)
 
     def _each(self, outputs: list[Sample]) -> Iterator[Block]:
-        parts = zip(*(sample.split(self.rows) for sample in outputs), strict=True)
-        for number, (rows, taken) in enumerate(zip(self.rows, parts, strict=True)):
-            yield self._block(number, rows, list(taken))
+        for number, taken in enumerate(in_blocks(outputs, self.rows)):
+            yield self.block(number, self.rows[number], taken)
 
-    def _block(self, number: int, rows: slice | Indices, outputs: list[Sample]) -> Block:
+    def block(self, number: int, rows: slice | Indices, outputs: list[Sample]) -> Block:
         return Block(number, self.inputs_at(rows), outputs, self.dependent_groups, self.estimator)
 
 
@@ -116,7 +114,7 @@ def make_blocks(
     scheduler: Scheduler,
 ) -> Blocks:
     """Centre the inputs' kernels, and divide the runs. `groups` have dependent columns."""
-    rows = _partition(inputs.n, estimator, block_size, seed)
+    rows = partition(inputs.n, runs_per_block(inputs.n, estimator, block_size), seed)
     columns = inputs.separately()
     batches = columns.batches()
     done = scheduler.map(
@@ -131,20 +129,6 @@ def make_blocks(
     places = np.argsort(np.concatenate(batches))
     members = [places[list(member)].tolist() for member in inputs.members]
     return Blocks(inputs, estimator, tuple(kernels), rows, groups, stored, members)
-
-
-def _partition(n: int, estimator: Estimator, block_size: int | str, seed: int) -> list[Indices]:
-    if isinstance(block_size, str):
-        choice("block_size, if not a number,", block_size, ("auto",))
-        size = n if n <= ALL_PAIRS_RUNS or estimator is Estimator.V else _AUTO_BLOCK
-    else:
-        size = integer("block_size", block_size, min(n, _SMALLEST_BLOCK))
-    if size >= n:
-        return []
-    if estimator is Estimator.V:
-        raise ValueError("blocks would multiply the V-statistic's bias; use estimator='u'")
-    shuffled = np.random.default_rng([seed, _BLOCK_STREAM]).permutation(n)
-    return [np.sort(rows) for rows in np.array_split(shuffled, -(-n // size))]
 
 
 def _zero_mean_kernels(

@@ -1,7 +1,7 @@
 """Random permutations of the runs that are the same however they are shared out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ from kernsens._base.types import Floats, Indices
 
 TIE = 1e-7  # statistics this close, in standard deviations under the null, count as equal
 
+_BLOCK_STREAM = 2
 _STREAM_VALUES, _LONGEST_STREAM = 2**16, 512  # a stream of draws comes from one generator
 
 
@@ -25,6 +26,10 @@ class Draws:
     @property
     def count(self) -> int:
         return self.stop - self.start
+
+    def in_block(self, number: int) -> "Draws":
+        """Each block is shuffled apart from the others, and from the runs as a whole."""
+        return replace(self, seed=(*self.seed, _BLOCK_STREAM, number))
 
     def split(self, n: int, least: int = 1) -> list["Draws"]:
         """Where the streams change, into pieces of about `least` draws or more."""

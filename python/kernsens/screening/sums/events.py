@@ -17,7 +17,7 @@ from kernsens.matrices.pairs import pair_sums
 from kernsens.screening.inputs.samples import ColumnSample, Sample
 from kernsens.screening.sums.draws import Draws
 
-_RARE = 1 / 8  # the largest share of unusual runs
+_RARE, _MOST_EVENTS = 1 / 8, 2500  # unusual runs: their largest share, and number
 
 
 class Events(NamedTuple):
@@ -32,7 +32,7 @@ class Events(NamedTuple):
             return None
         ascending, n = output.ascending[0], output.n
         unusual = np.flatnonzero(ascending != ascending[n // 2])
-        if not 0 < len(unusual) <= _RARE * n:
+        if not 0 < len(unusual) <= min(_RARE * n, _MOST_EVENTS):
             return None
         usual, values = (
             Matrices.of(output.kernel._form(), ascending[None, at]) for at in ([n // 2], unusual)

@@ -1,6 +1,7 @@
 """The sums of HSIC between each input and each output."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from kernsens import _core
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import SERIAL, Scheduler
-from kernsens._base.types import Floats
+from kernsens._base.types import Floats, Indices
 from kernsens._core import Job
 from kernsens.kernels import Kernel
 from kernsens.matrices.described import Matrices
@@ -18,10 +19,9 @@ from kernsens.matrices.pairs import pair_sums
 from kernsens.screening.inputs.reading import read
 from kernsens.screening.inputs.samples import Sample
 from kernsens.screening.inputs.variables import Variables, in_order
+from kernsens.screening.sums.partition import ALL_PAIRS_RUNS
 from kernsens.screening.sums.routes import MOST_RANK, Algorithm, factored_routes, with_moments
 from kernsens.screening.sums.summaries import Summary
-
-ALL_PAIRS_RUNS = 20_000  # up to which n² is affordable
 
 
 class Needs(NamedTuple):
@@ -36,13 +36,20 @@ class HSICSums:
     """For kernels of weight 1. Two-dimensional arrays are (outputs, inputs)."""
 
     n: int
-    product: Floats  # ⟨HKH, HLH⟩
+    product: Floats  # ⟨HKH, HLH⟩; NaN from blocks
     u_product: Floats  # ⟨K̃, L̃⟩
+    variance: Floats  # of that, under permutation
     squared_product: Floats | None  # Σ (HKH ∘ HLH)² off the diagonal
     inputs: Summary
     outputs: Summary
-    kernels: tuple[Kernel, ...]  # of the inputs' columns, as used
+    kernels: tuple[Kernel, ...]  # of each input's columns in turn, as used
     algorithms: set[Algorithm]  # that were used
+    blocks: list[Indices] = field(default_factory=list)  # if only their pairs were visited
+
+    def of_outputs(self, places: list[int]) -> "HSICSums":
+        rows = {name: getattr(self, name)[places] for name in ("product", "u_product", "variance")}
+        outputs = Summary._make(own[places] for own in self.outputs)
+        return replace(self, **rows, squared_product=None, outputs=outputs)
 
     def hsic(self, estimator: Estimator) -> Floats:
         product = self.u_product if estimator is Estimator.U else self.product
@@ -77,25 +84,37 @@ def hsic_sums(
             samples.append(result.for_pairs)
 
     x = Summary.concatenate((r.summary for r in done), np.argsort(np.concatenate(batches)))
-    y = Summary.concatenate((Summary.of(y, needs.spectra) for y in outputs), slice(None))
-    if needs.squared_products:  # where pairs are out of reach, its mean under independence
-        squared[:] = np.outer(y.norm - y.diagonal_norm, x.norm - x.diagonal_norm) / (n * (n - 1))
+    y = Summary.of_all(outputs, needs.spectra)
+    if needs.squared_products:  # where pairs are out of reach
+        squared[:] = expected_squares(x, y, n)
     if samples:
-        exact = _over_pairs(samples, outputs, needs.squared_products, scheduler)
+        exact = over_pairs(samples, outputs, needs.squared_products, scheduler)
         sums[: len(exact), :, paired] = exact
-    product = np.where(np.outer(y.norm > 0, x.norm > 0), product, 0.0)
-    u_product = _core.u_product(product, diagonals, np.outer(y.trace, x.trace), n)
     by_variable = in_order(batches, (result.kernels for result in done))
     return HSICSums(
         n,
-        product,
-        np.where(np.outer(y.u_norm > 0, x.u_norm > 0), u_product, 0.0),
+        *u_products(product, diagonals, x, y, n),
         squared if needs.squared_products else None,
         x,
         y,
-        tuple(in_order(inputs.members, by_variable)),
+        tuple(chain(*by_variable)),
         {Algorithm.PAIRWISE if r.products is None else Algorithm.FACTORED for r in done},
     )
+
+
+def u_products(
+    product: Floats, diagonals: Floats, x: Summary, y: Summary, n: int
+) -> tuple[Floats, Floats, Floats]:
+    """`product`, `u_product` and `variance`, which are exactly 0 for what doesn't vary."""
+    product = np.where(np.outer(y.norm > 0, x.norm > 0), product, 0.0)
+    u_product = _core.u_product(product, diagonals, np.outer(y.trace, x.trace), n)
+    variance = 2 * np.outer(y.u_norm, x.u_norm) / Estimator.U.divisor(n)
+    return product, np.where(np.outer(y.u_norm > 0, x.u_norm > 0), u_product, 0.0), variance
+
+
+def expected_squares(x: Summary, y: Summary, n: int) -> Floats:
+    """The mean of `squared_product` under independence."""
+    return np.outer(y.norm - y.diagonal_norm, x.norm - x.diagonal_norm) / (n * (n - 1))
 
 
 def _each_batch(
@@ -107,7 +126,7 @@ def _each_batch(
 ) -> tuple[list[list[int]], list[_Batch]]:
     """Batches are tasks. But if just one is not sortable, it shares out its own pairs instead."""
     n, q, batches = inputs.n, sum(y.count for y in outputs), inputs.batches()
-    slow = [batch for batch in batches if not _is_sortable(inputs, batch[0])]
+    slow = [batch for batch in batches if not is_sortable(inputs, batch[0])]
     alone = slow if len(slow) == 1 else []
     shared = [batch for batch in batches if batch not in alone]
     if len(batches) > 1 and algorithm is not Algorithm.PAIRWISE:
@@ -115,7 +134,7 @@ def _each_batch(
             if y.layout is not None:
                 y.factors()
     options = outputs, algorithm, needs, inputs.count
-    per_value = (2 + q) * COSTS.sort + bool(slow) * n * COSTS.exponential
+    per_value = (2 + q) * COSTS.sort + bool(slow) * min(n, ALL_PAIRS_RUNS) * COSTS.exponential
     most_factored = 0 if alone else max(map(len, slow), default=0)
     done = scheduler.map(
         _batch,
@@ -130,7 +149,7 @@ def _each_batch(
     return shared + alone, done + [_batch(inputs.select(b), *options, scheduler) for b in alone]
 
 
-def _is_sortable(inputs: Variables, variable: int) -> bool:
+def is_sortable(inputs: Variables, variable: int) -> bool:
     first, *others = inputs.members[variable]
     return not others and inputs.kernels[first]._sweep() is not None
 
@@ -152,7 +171,7 @@ def _batch(
     return _Batch(Summary.of(x, needs.spectra), x.kernels, products, x if for_pairs else None)
 
 
-def _over_pairs(
+def over_pairs(
     inputs: list[Sample], outputs: list[Sample], squares: bool, scheduler: Scheduler
 ) -> Floats:
     """As in factored.py, followed if asked by the off-diagonal sum of squared products."""

@@ -17,6 +17,7 @@ import numpy as np
 from kernsens._base.costs import COSTS
 from kernsens._base.schedule import Scheduler
 from kernsens._base.types import Floats, Indices
+from kernsens._base.validate import choice
 from kernsens._core import BUMP_SPACING, CELL, WINDOW, Job, Layout
 from kernsens.matrices.described import Matrices
 from kernsens.matrices.lowrank import dense_factors, factor_bytes
@@ -32,7 +33,7 @@ MOST_RANK = 1000
 _FEWEST_RANK = 8  # worth a search
 _SEARCH_SHARE = 1 / 4  # of the cost of all pairs, that the search for a dense factor may take
 _PERMUTATION_RANK, _PERMUTATION_RUNS = 64, 2**16  # the limits of dense factors for permutations
-_SHARED_DRAWS = 32  # that share one evaluation of the inputs, over all pairs
+_LINEAR_RANK, _LINEAR_BYTES = 40, 2**28  # either allows a factor, where blocks are the alternative
 _GAUSSIAN_STATES = 8  # the terms of its expansion, where a running-sum kernel has states
 
 
@@ -40,6 +41,16 @@ class Algorithm(Enum):
     AUTO = "auto"
     PAIRWISE = "pairwise"
     FACTORED = "factored"
+    LINEAR = "linear"  # as FACTORED, with small factors only; what "auto" means beside blocks
+    COUNTED = "counted"  # of a stream
+
+    @classmethod
+    def named(cls, name: str) -> "Algorithm":
+        return cls(choice("algorithm", name, ("auto", "pairwise", "factored")))
+
+    @property
+    def avoids_pairs(self) -> bool:
+        return self in (Algorithm.FACTORED, Algorithm.LINEAR)
 
 
 class NotFactorableError(ValueError):
@@ -64,9 +75,11 @@ def with_moments(sample: S, algorithm: Algorithm, partners: int, scheduler: Sche
             by_steps = budget / (COSTS.call + n * (per_entry + 4 * COSTS.stream))
             by_products = math.sqrt(budget / (4 * COSTS.blas * n))
             max_rank = int(min(MOST_RANK, by_steps, by_products, n / 8))
+        elif algorithm is Algorithm.LINEAR:
+            max_rank = min(max_rank, _linear_rank(n))
         if max_rank >= _FEWEST_RANK:
             dense = dense_factors(sample.matrices(), max_rank)
-        if dense is None and algorithm is Algorithm.FACTORED:
+        if dense is None and algorithm.avoids_pairs:
             what = sample.kernel if isinstance(sample, ColumnSample) else "this product of kernels"
             raise NotFactorableError(
                 f"algorithm='factored' does not apply to {what}: it has no running sums, and no "
@@ -78,7 +91,11 @@ def with_moments(sample: S, algorithm: Algorithm, partners: int, scheduler: Sche
 
 def conditional_factors(matrices: Matrices) -> list[Floats] | None:
     """Dense factors for centring under weights, if they cost less than two passes over pairs."""
-    return dense_factors(matrices, min(matrices.n // 40, 200))
+    return dense_factors(matrices, min(matrices.n // 40, 200, _linear_rank(matrices.n)))
+
+
+def _linear_rank(n: int) -> int:
+    return max(_LINEAR_RANK, _LINEAR_BYTES // (8 * n))
 
 
 def factored_routes(
@@ -88,7 +105,7 @@ def factored_routes(
     if algorithm is Algorithm.PAIRWISE:
         return None
     routes, q = [_factored(x, y) for y in outputs], sum(y.count for y in outputs)
-    if algorithm is Algorithm.FACTORED:
+    if algorithm.avoids_pairs:
         return routes
     per_pair = x.seconds_per_entry + contraction_seconds(Job.PLAIN, x.count, q)
     per_pair += q * COSTS.exponential * x.count / d  # its share of evaluating the outputs
@@ -114,7 +131,7 @@ class Permuted:
             per_pair * n * n / 2 + 2 * COSTS.gather * n,
             lambda: partial(shuffled.by_pairs, x.centred(estimator), y.centred(estimator)),
         )
-        routes = [] if self.algorithm is Algorithm.FACTORED else [by_pairs]
+        routes = [] if self.algorithm.avoids_pairs else [by_pairs]
         if self.algorithm is not Algorithm.PAIRWISE:
             each, traces = _factored(x, y), np.outer(x.moments.trace, y.moments.trace)
             routes.append(
@@ -129,7 +146,7 @@ class Permuted:
                 prepare = partial(partial, shuffled.by_factors, chosen, of_output)
                 routes.append(Route(of_output.size * per_value, prepare))
         best = min(routes, key=lambda route: route.seconds)
-        least = _SHARED_DRAWS if best is by_pairs else 1
+        least = shuffled.SHARED_DRAWS if best is by_pairs else 1
         return draws.map(partial(best.prepare(), estimator), n, best.seconds, self.scheduler, least)
 
     def _factors(self, seconds_without: float) -> list[Floats] | None:

@@ -13,6 +13,8 @@ from kernsens.matrices.moments import Estimator
 from kernsens.matrices.pairs import pair_sums
 from kernsens.screening.sums.draws import TIE, Draws
 
+SHARED_DRAWS = 32  # that share one evaluation of the inputs, over all pairs
+
 _PRODUCT_VALUES = 2**17  # of shuffled factors in one matrix product, to stay in cache
 
 

@@ -1,6 +1,6 @@
 """The few numbers per variable that outlive its sample, for normalisation and for the tests."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +33,35 @@ class Summary(NamedTuple):
             if isinstance(sample, ColumnSample):
                 binary = np.count_nonzero(np.diff(values := few.values), axis=1) <= 1
                 few = few.select(0) if (values == values[0]).all() else few  # as ranks are
-            spectrum[:] = _spectra(few.dense())
+            spectrum[:] = spectra(few.dense())
         weights, means = np.full(count, sample.weight), sample.anova_means()
         return cls(weights, means, m.trace, m.diagonal_norm, m.norm, m.u_norm, binary, spectrum)
 
     @classmethod
+    def of_all(cls, samples: Iterable[Sample], with_spectra: bool) -> "Summary":
+        return cls.concatenate((cls.of(sample, with_spectra) for sample in samples), slice(None))
+
+    @classmethod
     def concatenate(cls, parts: Iterable["Summary"], order: Indices | slice) -> "Summary":
         return cls(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
+
+    @classmethod
+    def mean(cls, blocks: Sequence["Summary"]) -> "Summary":
+        """With the spectra of the first."""
+        fields = "trace", "diagonal_norm", "norm", "u_norm"
+        return blocks[0]._replace(
+            **{name: np.mean([getattr(own, name) for own in blocks], axis=0) for name in fields}
+        )
+
+    def scaled(self, size: int, n: int) -> "Summary":
+        """What n runs would give, from a block of that size."""
+        pairs = Estimator.U.divisor(n) / Estimator.U.divisor(size)
+        return self._replace(
+            trace=self.trace * n / size,
+            diagonal_norm=self.diagonal_norm * n / size,
+            norm=self.u_norm * pairs + self.diagonal_norm * n / size,
+            u_norm=self.u_norm * pairs,
+        )
 
     def self_hsic(self, estimator: Estimator, n: int) -> Floats:
         """HSIC(K, K), with the weight."""
@@ -47,7 +69,7 @@ class Summary(NamedTuple):
         return self.weight**2 * (norm / estimator.divisor(n))
 
 
-def _spectra(grams: Floats) -> Floats:
+def spectra(grams: Floats) -> Floats:
     """Missing small modes, or a rare level, only concentrates a spectrum, and so thickens tails."""
     grams -= grams.mean(axis=1, keepdims=True)
     grams -= grams.mean(axis=2, keepdims=True)

@@ -1,0 +1,1 @@
+"""Screening of runs that come in batches, or lie in partitions."""
