@@ -110,8 +110,9 @@ cdef struct Loops:
         libc.stdint.uint16_t* codes, Size codes_step,
     ) noexcept nogil
     void count_pairs_of_levels(
-        const libc.stdint.uint16_t* x, bint labels, const libc.stdint.uint16_t* y_levels, Size n,
-        Size width, libc.stdint.int64_t* table, libc.stdint.int64_t* places,
+        const libc.stdint.uint16_t* x, Size height, bint labels,
+        const libc.stdint.uint16_t* y_levels, Size width, Size n, libc.stdint.int64_t* table,
+        libc.stdint.int64_t* places,
     ) noexcept nogil
 
 

@@ -232,6 +232,7 @@ def sum_modes(
 CELLS: int
 PLACE_BITS: int
 LAST_PLACE: int
+SEARCHED: int
 SCALE: np.dtype[np.void]
 
 def code_values(scales: NDArray[np.void], columns: _Floats, codes: NDArray[np.uint16]) -> bool:

@@ -50,6 +50,7 @@ BUMP_SPACING = bumps.bump_spacing(bumps.WINDOW)
 DISTINCT_ORDERS = polynomials.DISTINCT_ORDERS
 LEVELS, SHEET = modes.LEVELS, modes.SHEET
 CELLS, PLACE_BITS, LAST_PLACE = counts.CELLS, counts.PLACE_BITS, counts.LAST_PLACE
+SEARCHED = counts.SEARCHED
 
 Join = IntEnum("Join", module=__name__, names={
     "START": matrices.START, "TIMES": matrices.TIMES, "COMPOSE": matrices.COMPOSE,
@@ -554,13 +555,14 @@ def count_levels(
     const uint16_t[::1] y_levels, int64_t[:, ::1] table, int64_t[::1] places,
 ):
     cdef Py_ssize_t j, d = codes.shape[0], n = y_levels.shape[0]
-    require(n <= codes.shape[1] and labels.shape[0] == d and starts.shape[0] == d + 1)
+    require(n <= min(codes.shape[1], counts.MOST_COUNTED))
+    require(labels.shape[0] == d and starts.shape[0] == d + 1)
     require(starts[d] == table.shape[0] and np.max(y_levels) < table.shape[1])
     require(places is None or places.shape[0] == table.shape[0])
     cdef int64_t* sums = NULL if places is None else &places[0]
     with nogil:
         for j in range(d):
             loops.count_pairs_of_levels(
-                &codes[j, 0], labels[j], &y_levels[0], n, table.shape[1], &table[starts[j], 0],
-                sums + starts[j] if sums else NULL,
+                &codes[j, 0], starts[j + 1] - starts[j], labels[j], &y_levels[0], table.shape[1], n,
+                &table[starts[j], 0], sums + starts[j] if sums else NULL,
             )

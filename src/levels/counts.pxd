@@ -3,11 +3,13 @@
 A label's code is its level, which may then be any of 65,536.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.stdint cimport int64_t, uint16_t
 
 
 cdef enum:
-    CELLS = 1024  # of equal width, from which the search for a level starts
+    CELLS = 2048  # of equal width. Most are so narrow that all their values can share a code.
+    SEARCHED = 0xFF00  # plus its lowest level, in place of the code of a cell that can't
+    MOST_COUNTED = 65535  # runs at a time
     PLACE_BITS = 8
     LAST_PLACE = 255  # stands for a level's upper edge, and 0 for its lower
 
@@ -17,7 +19,8 @@ cdef struct Scale:  # of one column
     double low  # where the cells start
     double cells_per_unit
     int64_t labels  # how many there are; 0 for a number
-    uint8_t firsts[1024]  # the lowest level in each cell
+    int64_t first_step  # a power of two, from which halving steps reach all levels of any cell
+    uint16_t codes[2048]  # of each cell
 
 
 cdef extern bint code_values "PER_ISA(code_values)"(
@@ -26,6 +29,6 @@ cdef extern bint code_values "PER_ISA(code_values)"(
 ) noexcept nogil
 
 cdef extern void count_pairs_of_levels "PER_ISA(count_pairs_of_levels)"(
-    const uint16_t* x, bint labels, const uint16_t* y_levels, Py_ssize_t n, Py_ssize_t width,
-    int64_t* table, int64_t* places,
+    const uint16_t* x, Py_ssize_t height, bint labels, const uint16_t* y_levels, Py_ssize_t width,
+    Py_ssize_t n, int64_t* table, int64_t* places,
 ) noexcept nogil

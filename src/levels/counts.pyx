@@ -1,69 +1,74 @@
 """Codes values by their levels, and counts each input's level against an output's."""
 
-from libc.math cimport fabs
-from libc.stdint cimport int32_t
-from simd.registers cimport prefetch
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
+from simd.registers cimport LANES, lane_sum, load, prefetch, splat, store, vec, vmax, vmin
 
 
 cdef enum:
     STRIP = 256  # rows, whose values stay in cache while each column's scale comes in turn
     LINE = 8  # doubles in a cache line
-
-cdef extern from "<float.h>":
-    const double DBL_MAX
+    NEAR_CELLS = 32768  # of a table in two bytes a cell, which mostly stays in the nearest cache
 
 
-cdef inline double clamped(double value, double most) noexcept nogil:
-    """NaN gives 0."""
-    value = value if value > 0 else 0.0
-    return value if value < most else most
+cdef inline void search(
+    const Scale* scale, const double* values, const int32_t* rows, int count, uint16_t* codes
+) noexcept nogil:
+    """Codes some rows by bisection, side by side so that none waits on its own loads.
 
-
-cdef inline int32_t level_above(const Scale* scale, double value, int32_t level) noexcept nogil:
-    """By bisection, for a cell that holds several edges."""
-    cdef int32_t step = 128
+    No sum follows a product: only some processors would fuse the two, and so round otherwise.
+    """
+    cdef Py_ssize_t levels[STRIP]
+    cdef Py_ssize_t k, step = scale.first_step
+    cdef double halves
+    for k in range(count):
+        levels[k] = codes[rows[k]] - SEARCHED
     while step:
-        level += step * (scale.edges[min(level + step, 256)] <= value)
+        for k in range(count):
+            levels[k] += step * (scale.edges[min(levels[k] + step, 256)] <= values[rows[k]])
         step //= 2
-    return level
+    for k in range(count):
+        halves = (values[rows[k]] - scale.edges[levels[k]]) * scale.densities[levels[k]]
+        halves = min(halves if halves > 0 else 0.0, 2 * LAST_PLACE)
+        codes[rows[k]] = (levels[k] << PLACE_BITS) + ((<int32_t>halves + 1) >> 1)
 
 
 cdef inline bint code_numbers(
-    const Scale* scale, double* values, int n, uint16_t* codes
+    const Scale* scale, const double* values, int n, uint16_t* codes
 ) noexcept nogil:
-    """The first and last loops are vectorised. No sum follows a product, which could be fused."""
-    cdef int32_t levels[STRIP]
-    cdef int32_t level, finite = True
-    cdef double value, low = scale.low, cells_per_unit = scale.cells_per_unit
-    cdef int a
-    for a in range(n):
-        finite &= fabs(values[a]) <= DBL_MAX
-        levels[a] = <int32_t>clamped((values[a] - low) * cells_per_unit, CELLS - 1)
-    if not finite:
+    cdef double scaled[STRIP]
+    cdef int32_t cells[STRIP]
+    cdef int32_t rows[STRIP]
+    cdef vec value, zeros = splat(0.0), low = splat(scale.low), factor = splat(scale.cells_per_unit)
+    cdef Py_ssize_t a, count = 0
+    cdef uint16_t code
+    for a from 0 <= a < n by LANES:
+        value = load(values + a)
+        zeros += value - value
+        store(scaled + a, vmin(vmax((value - low) * factor, splat(0.0)), splat(CELLS - 1)))
+    if lane_sum(zeros) != 0:
         return False
     for a in range(n):
-        value, level = values[a], scale.firsts[levels[a]]
-        level += scale.edges[level + 1] <= value
-        if scale.edges[level + 1] <= value:
-            level = level_above(scale, value, level)
-        levels[a], values[a] = level, (value - scale.edges[level]) * scale.densities[level]
+        cells[a] = <int32_t>scaled[a]
     for a in range(n):
-        codes[a] = (levels[a] << PLACE_BITS) + (
-            (<int32_t>clamped(values[a], 2 * LAST_PLACE) + 1) >> 1
-        )
+        codes[a] = code = scale.codes[cells[a]]
+        if code >= SEARCHED:
+            rows[count] = a
+            count += 1
+    if count:
+        search(scale, values, rows, count, codes)
     return True
 
 
 cdef inline bint code_labels(
     const Scale* scale, const double* values, int n, uint16_t* codes
 ) noexcept nogil:
-    cdef int32_t known = True
-    cdef double last = scale.labels - 1
-    cdef int a
+    cdef Py_ssize_t a
     for a in range(n):
-        known &= (values[a] >= 0) & (values[a] <= last)
-        codes[a] = <int32_t>clamped(values[a], last)
-    return known
+        if not 0 <= values[a] < scale.labels:
+            return False
+        codes[a] = <uint16_t>values[a]
+    return True
 
 
 cdef bint code_values(
@@ -78,12 +83,13 @@ cdef bint code_values(
     cdef uint16_t* own
     for first from 0 <= first < n by STRIP:
         count = min(n - first, STRIP)
+        memset(values, 0, sizeof(values))
         for j in range(d):
             column, own = x + first * row_step + j * column_step, codes + j * codes_step + first
-            if first + 2 * STRIP <= n:  # this column's share of the next strip, as it lies
-                ahead = column + STRIP * row_step + j * (STRIP - 1) * (column_step == 1)
-                for a from 0 <= a < STRIP by LINE:
-                    prefetch(ahead + a)
+            # This column's share of the next strip, in the order in which that lies in memory.
+            ahead = column + count * row_step + j * (STRIP - 1) * (column_step == 1)
+            for a from 0 <= a < STRIP by LINE:
+                prefetch(ahead + a)
             for a in range(count):
                 values[a] = column[a * row_step]
             if scales[j].labels:
@@ -95,17 +101,27 @@ cdef bint code_values(
 
 
 cdef void count_pairs_of_levels(
-    const uint16_t* x, bint labels, const uint16_t* y_levels, Py_ssize_t n, Py_ssize_t width,
-    int64_t* table, int64_t* places,
+    const uint16_t* x, Py_ssize_t height, bint labels, const uint16_t* y_levels, Py_ssize_t width,
+    Py_ssize_t n, int64_t* table, int64_t* places,
 ) noexcept nogil:
-    """Adds to table[level of x][width], and unless it is NULL, x's places to places[level]."""
-    cdef Py_ssize_t a, level
+    """Adds up to MOST_COUNTED runs to table[height][width], and x's places to any places[height]."""
+    cdef uint16_t near[NEAR_CELLS]
+    cdef uint32_t near_places[256]
+    cdef Py_ssize_t a, level, cells = height * width
     cdef int shift = 0 if labels else PLACE_BITS
-    if labels or not places:
+    if labels or cells > NEAR_CELLS:
         for a in range(n):
             table[(x[a] >> shift) * width + y_levels[a]] += 1
+        for a in range(n if places and not labels else 0):
+            places[x[a] >> PLACE_BITS] += x[a] & LAST_PLACE
         return
+    memset(near, 0, cells * sizeof(uint16_t))
+    memset(near_places, 0, sizeof(near_places))
     for a in range(n):
         level = x[a] >> PLACE_BITS
-        table[level * width + y_levels[a]] += 1
-        places[level] += x[a] & LAST_PLACE
+        near[level * width + y_levels[a]] += 1
+        near_places[level] += x[a] & LAST_PLACE
+    for a in range(cells):
+        table[a] += near[a]
+    for level in range(height if places else 0):
+        places[level] += near_places[level]

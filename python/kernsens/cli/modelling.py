@@ -9,9 +9,9 @@ import pandas as pd
 from kernsens._base.result import Columns
 from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import without_unit
-from kernsens.cli.report.delivery import check_destinations
 from kernsens.cli.report.findings import Findings, Section
 from kernsens.cli.study.names import letters, many
+from kernsens.cli.study.parts import open_study
 from kernsens.cli.study.roles import Study
 from kernsens.loading import AnyModel
 from kernsens.models.emulator import Emulator
@@ -22,9 +22,8 @@ def fitted(
     function: Callable[..., AnyModel], options: Namespace, always_y: bool
 ) -> tuple[AnyModel, pd.DataFrame, list[str]]:
     """The model, the runs that it used, and the notes that were given on the way."""
-    check_destinations(options, [*options.files, options.bounds])
     check_saving(options)
-    study = Study(options, labelled_outputs=False)
+    study = open_study(options, labelled_outputs=False)
     derivatives = study.names.find(options.gradients, "--gradients")
     weights = study.names.find([options.weights] if options.weights else [], "--weights")[:1]
     inputs, outputs = study.choose(derivatives + weights, needs_output=always_y or not derivatives)

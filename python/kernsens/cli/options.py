@@ -32,6 +32,7 @@ _EXAMPLES = {
   kernsens screen runs.csv -y Tmax
   kernsens screen runs.csv -y Tmax -x 'p_*' --above 95% --report study.html --save model.npz
   kernsens screen runs.csv -y 'T_*' --curve
+  kernsens screen 'campaign/*.parquet' -y Tmax --method hsic --scheduler tcp://head:8786
   kernsens screen inputs.parquet outputs.parquet --method hsic --per-output -o indices.csv""",
     "emulate": """\
   kernsens emulate runs.csv -y Tmax --save model.npz
@@ -112,7 +113,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         for columns in options.y, options.x, options.ignore, options.failure_codes:
             if not options.files and len(columns) > 1 and Path(columns[-1]).is_file():
                 options.files = [Path(columns.pop())]
-        if len(options.files) not in (1, 2):
+        if not options.files:
             parser.error("give one file of runs, or a file of inputs and a file of outputs")
     return options
 
@@ -159,6 +160,8 @@ def _screen(parser: argparse.ArgumentParser) -> None:
     add("--assume-independent", action="store_true", help="whatever the inputs and runs look like")
     _saving(parser)
     _results(parser)
+    add = parser.add_argument_group("on a cluster").add_argument
+    add("--scheduler", metavar="ADDRESS", help="of Dask, whose workers can all read the files")
 
 
 def _emulate(parser: argparse.ArgumentParser) -> None:
@@ -230,7 +233,8 @@ def _study(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="FILE",
-        help="text, Parquet, Excel, NumPy or MATLAB: the runs, or their inputs then outputs",
+        help="text, Parquet, Excel, NumPy or MATLAB: the runs, or their inputs then outputs; "
+        "or a folder or quoted pattern of CSV or Parquet files",
     )
     add = parser.add_argument_group(
         "columns (names in any case, patterns, or numbers from 1)"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import kernsens as ks
+from kernsens._base.lazy import Lazy
 from kernsens._base.result import Columns
 from kernsens._base.types import Indices
 from kernsens._base.validate import listing
@@ -18,7 +19,7 @@ from kernsens.cli.report.wording import probability
 
 @dataclass(frozen=True)
 class Screening:
-    frame: pd.DataFrame
+    frame: Lazy[pd.DataFrame]  # of the runs; or of a sample without failed ones, if they are many
     inputs: list[str]
     outputs: list[str]
     groups: dict[str, list[str]]
@@ -42,11 +43,12 @@ class Screening:
 
     @cached_property
     def succeeded(self) -> pd.DataFrame:
-        return self.frame.iloc[np.delete(np.arange(len(self.frame)), self.left_out)]
+        frame = self.frame.get()
+        return frame.iloc[np.delete(np.arange(len(frame)), self.left_out)]
 
     @cached_property
     def crashes(self) -> Crashes:
-        return Crashes(self.frame[self.inputs], self.left_out, self.running)
+        return Crashes(self.frame.get()[self.inputs], self.left_out, self.running)
 
     @cached_property
     def risk(self) -> ks.Risk | None:
@@ -55,6 +57,9 @@ class Screening:
             return None
         model = result.emulator
         return model.exceedance(self.event, rng=self.running["rng"]) if model else None
+
+    def crash_sentences(self) -> list[str]:
+        return self.crashes.sentences() if len(self.left_out) else []
 
     def risk_sentences(self) -> list[str]:
         return [probability(self.risk)] if self.risk else []

@@ -79,8 +79,9 @@ class FailureRule:
         for column, levels, (low, high) in zip(
             outputs.columns, outputs.levels, ranges.T.tolist(), strict=True
         ):
-            if levels is None and low < high:
-                far = column[(column < 2 * low - high) | (column > 2 * high - low)]
+            least, most = 2 * low - high, 2 * high - low
+            if levels is None and low < high and not least <= column.min() <= column.max() <= most:
+                far = column[(column < least) | (column > most)]
                 codes |= {
                     value
                     for value in np.unique(far[np.isfinite(far)]).astype(np.float64).tolist()

@@ -4,7 +4,7 @@ import numbers
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -145,6 +145,7 @@ def as_table(data: Data, label: str = "X", *, check: bool = True) -> Table:
 
 def _read(data: Data, label: str) -> Table:
     named, flat = True, False
+    names: Sequence[str]
     columns: NDArray[Any] | list[Any]
     if (labelled := labelled_columns(data)) is not None:
         require_same_order({label: data})
@@ -201,10 +202,11 @@ def _place(name: str, label: str, by_name: bool) -> str:
     return f"column {name!r} of {label}" if by_name else label
 
 
-def _default_names(label: str, count: int, flat: bool) -> list[str]:
-    if label == "y":
-        return ["y"] if flat else [f"y{j + 1}" for j in range(count)]
-    return [f"x{j + 1}" for j in range(count)]
+@lru_cache(8)
+def _default_names(label: str, count: int, flat: bool) -> tuple[str, ...]:
+    if label == "y" and flat:
+        return ("y",)
+    return tuple(f"{'y' if label == 'y' else 'x'}{j + 1}" for j in range(count))
 
 
 def _as_array(data: Data, label: str) -> NDArray[Any]:
@@ -221,6 +223,8 @@ def _as_array(data: Data, label: str) -> NDArray[Any]:
 
 def _as_column(column: Any, place: str) -> tuple[NDArray[Any], tuple[Any, ...] | None]:
     """The column's numbers, or its level codes and levels."""
+    if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiu":
+        return column, None
     declared = is_declared_categorical(column)
     if declared and hasattr(column, "cat") and hasattr(column, "factorize"):  # pandas' own
         codes, labels = column.factorize(sort=True)

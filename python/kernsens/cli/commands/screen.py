@@ -2,22 +2,26 @@
 
 import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import kernsens as ks
+from kernsens._base.lazy import Lazy
 from kernsens._base.result import Block
 from kernsens._base.types import Data
 from kernsens._base.validate import positive
 from kernsens.cli.modelling import check_saving, save
 from kernsens.cli.options import KERNELS, Threshold
-from kernsens.cli.report.delivery import check_destinations, deliver
+from kernsens.cli.report.delivery import deliver
 from kernsens.cli.report.findings import Findings, Screened, Section
 from kernsens.cli.screening import Screening
 from kernsens.cli.study.curves import curve_columns
+from kernsens.cli.study.parts import PartedStudy, connected, open_study
 from kernsens.cli.study.roles import Study
 from kernsens.runs.failures import FailureRule, any_of
 from kernsens.runs.table import as_table
@@ -30,7 +34,12 @@ _OF_HSIC = (
 
 def run(options: Namespace) -> None:
     _check(options)
-    study = Study(options, labelled_outputs=True)
+    study = open_study(options, labelled_outputs=True)
+    with connected(options.scheduler):
+        _run(study, options)
+
+
+def _run(study: Study, options: Namespace) -> None:
     inputs, outputs = study.choose()
     running = {"rng": options.seed, "workers": options.workers, "progress": options.progress}
     settings = running | {"marginals": study.laws(inputs), "groups": _groups(study, inputs)}
@@ -41,15 +50,15 @@ def run(options: Namespace) -> None:
         settings["output_kernel"] = ks.Curve(times)
         if times is None:
             study.note("the outputs' names don't end in their times, so the steps count equally")
-    frame = study.frame(inputs + outputs)
-    y = (
-        frame[outputs]
-        if len(variables) == 1
-        else np.stack([frame[own] for own in variables], axis=2)
-    )
+    frame, arranged = study.frame(inputs + outputs), partial(_arranged, inputs, variables)
     with study.failure_rule(frame) as rule:
-        event = _event(options, frame[outputs], rule)
-        result, of_output = _analysis(study, frame[inputs], y, event, settings | rule)
+        (X, y), runs = arranged(frame), Lazy.of(frame)
+        if isinstance(study, PartedStudy) and study.streamed:
+            X = study.partitions(inputs + outputs, arranged)
+            runs = Lazy(partial(study.sample, inputs, outputs, FailureRule.of(**rule)))
+        event = _event(options, lambda: runs.get()[outputs], rule)
+        result, of_output = _analysis(study, X, y, event, settings | rule)
+    study.notes += [note[0].lower() + note[1:-1] for note in of_output.notes]
     if isinstance(left_out := result.left_out, list):
         result = of_output = replace(result, output_names=outputs)
         _note_each_output(study, outputs, left_out)
@@ -57,7 +66,7 @@ def run(options: Namespace) -> None:
         study.note_left_out(left_out)
     levels = {"fdr": options.fdr, "fwer": options.fwer}
     screening = Screening(
-        frame, inputs, outputs, settings["groups"], event, result, of_output, levels, running
+        runs, inputs, outputs, settings["groups"], event, result, of_output, levels, running
     )
     model = result.emulator if options.save and isinstance(result, ks.ScreenResult) else None
     if model:
@@ -72,8 +81,20 @@ def run(options: Namespace) -> None:
         raise ValueError(f"no input was selected, so there is no emulator for {options.save}")
 
 
+def _arranged(inputs: list[str], variables: list[list[str]], columns: Any) -> tuple[Data, Data]:
+    """X and y, from a frame or a dict."""
+
+    def chosen(names: list[str]) -> Data:
+        return (
+            columns[names] if isinstance(columns, pd.DataFrame) else {n: columns[n] for n in names}
+        )
+
+    if len(variables) == 1:
+        return chosen(inputs), chosen(variables[0])
+    return chosen(inputs), np.transpose([[columns[name] for name in own] for own in variables])
+
+
 def _check(options: Namespace) -> None:
-    check_destinations(options, [*options.files, options.bounds])
     check_saving(options)
     if options.fdr is not None and options.fwer is not None:
         raise ValueError("give --fdr or --fwer, not both")
@@ -110,12 +131,14 @@ def _groups(study: Study, inputs: list[str]) -> dict[str, list[str]]:
     return groups
 
 
-def _event(options: Namespace, y: pd.DataFrame, rule: dict[str, Any]) -> ks.Exceedance | None:
+def _event(
+    options: Namespace, outputs: Callable[[], pd.DataFrame], rule: dict[str, Any]
+) -> ks.Exceedance | None:
     side = "below" if options.above is None else "above"
     threshold: Threshold | None = getattr(options, side)
     if threshold is None or not threshold.is_percent:
         return threshold and ks.Exceedance(threshold.value, side, options.shape)
-    if y.shape[1] > 1 or y.dtypes.iloc[0].kind != "f":
+    if (y := outputs()).shape[1] > 1 or y.dtypes.iloc[0].kind != "f":
         raise ValueError(f"--{side} {threshold} is a quantile, so it needs one numeric output")
     with warnings.catch_warnings(action="ignore"):  # the analysis will say the same
         lacking = FailureRule.of(**rule).failed_outputs(
@@ -143,6 +166,8 @@ def _analysis(
         and y.dtypes.iloc[0].kind == "f"
     ):
         of_output = ks.screen(X, y, **settings)
+        if study.streamed:
+            return ks.screen(X, y, event, **settings), of_output
         return of_output._for_event(event, np.delete(y.to_numpy(), of_output.left_out)), of_output
     return (result := ks.screen(X, y, event, **settings)), result
 
@@ -179,6 +204,7 @@ def _findings(screening: Screening) -> Findings:
     printed: list[Block] = []
     if isinstance(result, ks.ScreenResult) or result._has_many_outputs:
         printed = result._blocks(screening.label, **screening.levels)
-        printed += filter(None, [screening.risk_sentences(), screening.crashes.sentences()])
+        printed += filter(None, [screening.risk_sentences(), screening.crash_sentences()])
     table, conclusions = screening.table(), screening.conclusions()
-    return Findings(result._title(), table, conclusions, screening.record, story, printed=printed)
+    title = "\n".join([result._title(), *result.notes])
+    return Findings(title, table, conclusions, screening.record, story, printed=printed)

@@ -2,7 +2,8 @@
 
 import io
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from kernsens.cli.reading.cells import clean, is_number
 from kernsens.cli.reading.sheet import Sheet, Source, distinct
 from kernsens.cli.reading.text import decimal_mark, read_text
 
+PARQUET = ".parquet", ".pq"
+
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SAMPLE_BYTES = 2**22  # from which the encoding is told
 _FEWEST_ROWS = 4  # with numbers, in a sheet that is a table rather than a remark
@@ -26,9 +29,9 @@ _FEWEST_ROWS = 4  # with numbers, in a sheet that is a table rather than a remar
 def read(source: Source) -> Sheet:
     path = source.path
     path.stat()  # for the system's own word on a missing file
-    try:
+    with blamed(source):
         match ".parquet" if path.is_dir() else path.suffix.lower():
-            case ".parquet" | ".pq":
+            case suffix if suffix in PARQUET:
                 return _from_frame(pd.read_parquet(path), source)
             case ".feather" | ".arrow":
                 return _from_frame(pd.read_feather(path), source)
@@ -44,7 +47,16 @@ def read(source: Source) -> Sheet:
                 return _from_workbook(source, "openpyxl")
             case ".xlsb" | ".xls" | ".ods":
                 return _from_workbook(source, "calamine")
-        return _from_text(source)
+        with opened_text(source) as text:
+            return read_text(text, source)
+
+
+@contextmanager
+def blamed(source: Source) -> Iterator[None]:
+    """Names the file in any error from reading it."""
+    path = source.path
+    try:
+        yield
     except UnicodeError as error:
         way = source.option("--encoding")
         raise ValueError(f"can't read {path}: {error}; name its encoding with {way}") from None
@@ -55,15 +67,16 @@ def read(source: Source) -> Sheet:
         raise ValueError(f"can't read {path}{kind}: {error}") from None
 
 
-def _from_text(source: Source) -> Sheet:
-    """Opened as pandas opens a CSV: unpacked, if it ends like .gz or .zip."""
+@contextmanager
+def opened_text(source: Source) -> Iterator[Iterable[str]]:
+    """As pandas opens a CSV: unpacked, if it ends like .gz or .zip."""
     with get_handle(source.path, "rb", compression="infer", is_text=False) as file:
         stream = io.BufferedReader(file.handle, _SAMPLE_BYTES)
         found = chardet.detect(stream.peek(), include_encodings=_ENCODINGS, max_bytes=_SAMPLE_BYTES)
         if not (encoding := source.encoding or found["encoding"]):
             raise ValueError(f"it is not text but {found['mime_type']}; unpack it, or export a CSV")
         with io.TextIOWrapper(stream, "utf-8" if encoding == "ascii" else encoding) as text:
-            return read_text(text, source)
+            yield text
 
 
 def _from_workbook(source: Source, engine: Any) -> Sheet:

@@ -87,6 +87,8 @@ class Column:
     @cached_property
     def numbers(self) -> Floats:
         """NaN where a cell holds none. Arrow reads the plain ones, and rounds correctly."""
+        if self.cells.type == pa.float64():
+            return np.asarray(self.cells.to_numpy())
         if (decimal := self.sheet.decimal) == ".":
             with suppress(pa.ArrowException):
                 return np.asarray(self.cells.cast(pa.float64(), safe=False).to_numpy())
@@ -124,6 +126,21 @@ class Column:
         if self.words:
             raise self._fault(self.words, "is not a number", otherwise)
         return self.numbers
+
+    def refuse_gaps(self, values: Any, may_be_label: bool = True) -> None:
+        """Raise for the first that its `values` lack, naming its place in the file."""
+        is_numeric = values.dtype.kind == "f"
+        missing = np.flatnonzero(~np.isfinite(values) if is_numeric else values.isna())
+        if len(missing) == len(values):
+            raise ValueError(f"{self.place(0)}: every run lacks this value")
+        if len(missing):
+            way = "--drop-missing leaves out such runs"
+            count = f" (and in {len(missing) - 1} more runs)" * (len(missing) > 1)
+            if not is_numeric and may_be_label and (text := self.texts[missing[0]]):
+                way += f", and --categorical {shlex.quote(self.name)} makes {text!r} a label"
+            raise ValueError(
+                f"{self.place(missing[0])}: the value is missing or not finite{count}; {way}"
+            )
 
     def labels(self) -> "pd.Series[Any]":
         """A category column, or one of booleans. Refuses two spellings of one label."""

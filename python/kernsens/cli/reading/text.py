@@ -1,6 +1,7 @@
 """Reads a table from lines of text. Arrow parses it, and rounds its numbers correctly."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -33,6 +34,14 @@ _VOTING_CELLS, _VOTING_COLUMNS = 2000, 50  # enough to choose the decimal mark, 
 
 
 def read_text(text: Iterable[str], source: Source, unit: str = "line") -> Sheet:
+    (sheet,) = text_sheets(text, source, unit)
+    return sheet
+
+
+def text_sheets(
+    text: Iterable[str], source: Source, unit: str = "line", most_rows: float = math.inf
+) -> Iterator[Sheet]:
+    """A new one begins after about so many rows."""
     comments = Lines()
     lines = _lines(text, source, comments)
     if not (head := dict(islice(lines, _FEWEST_HEAD_LINES))):
@@ -48,30 +57,50 @@ def read_text(text: Iterable[str], source: Source, unit: str = "line") -> Sheet:
         first_run = zip(header.names, rows[header.first_run], strict=False)
         types |= {name: pa.float64() for name, cell in first_run if _FRACTION.fullmatch(cell)}
 
-    tables, kept, passed = [], list[int](), set[int]()
+    tables, kept, passed = list[pa.Table](), list[int](), set[int]()
+
+    def sheet() -> Sheet:
+        same = len({table.schema for table in tables}) == 1
+        schema = pa.schema(dict.fromkeys(types, pa.string()))
+        table = pa.concat_tables(tables if same else [own.cast(schema) for own in tables])
+        notes = _notes(
+            header,
+            sorted(passed | {n for n in comments if n > header.first_run}),
+            comments,
+            source,
+            unit,
+        )
+        return Sheet(source, table, np.array(kept), unit, bool(header.line), decimal, notes)
+
     lines, repeated = chain(head.items(), lines), head.get(header.line)  # in files put end to end
     while batch := dict(islice(lines, _BATCH_LINES)):
         runs = {n: line for n, line in batch.items() if n >= header.first_run and line != repeated}
+        if runs and len(kept) >= most_rows:
+            yield sheet()
+            tables, kept = [], []
         tables += [_table(runs, separator, pa.schema(types), source)] if runs else []
         kept += runs
         passed |= batch.keys() - runs.keys() - {header.line}
-    if len({table.schema for table in tables}) > 1:
-        tables = [table.cast(pa.schema(dict.fromkeys(types, pa.string()))) for table in tables]
-    table = pa.concat_tables(tables)
-    if _SUMMARY.fullmatch(last := str(table[0][-1])) and table[0].to_pylist().count(last) == 1:
+    first = (last := sheet()).table[0]
+    if _SUMMARY.fullmatch(label := str(first[-1])) and first.to_pylist().count(label) == 1:
         way = source.option(f"--skip {kept[-1]}")
         raise ValueError(f"{unit} {kept[-1]} looks like a summary; pass over it with {way}")
+    yield last
 
+
+def _notes(
+    header: Header, passed: list[int], comments: Lines, source: Source, unit: str
+) -> list[str]:
     path, names, notes = source.path, header.names, []
-    if others := listing(sorted(passed | {n for n in comments if n > header.first_run})):
-        notes.append(f"passed over {unit} {others} of {path}: titles, units or comments")
+    if passed:
+        notes.append(f"passed over {unit} {listing(passed)} of {path}: titles, units or comments")
     if not header.line:
         notes.append(f"{path} has no header, so its columns are {names[0]} to {names[-1]}")
     elif header.line in comments or (is_number(names[-1]) and not source.header):
         what = f"{'comment' if header.line in comments else 'numbers'} in {unit} {header.line}"
         way = source.option("--no-header")
         notes.append(f"took the {what} of {path} for its header; else give {way}")
-    return Sheet(source, table, np.array(kept), unit, bool(header.line), decimal, notes)
+    return notes
 
 
 def _lines(text: Iterable[str], source: Source, comments: Lines) -> Iterator[tuple[int, str]]:

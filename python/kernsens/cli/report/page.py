@@ -20,7 +20,16 @@ from kernsens.cli.report.findings import Findings, Picture, Section
 _MOST_ROWS = 5000  # that a page stays readable with
 _INCHES, _SMALL_INCHES, _ROW_INCHES = (4.4, 3.1), (3.0, 2.3), 0.27  # text keeps its size on a phone
 _STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "kernsens", "font.size": 9}
-_NOT_SETTINGS = ("json", "output", "report", "progress", "workers", "reading", "reading_for")
+_NOT_SETTINGS = (
+    "json",
+    "output",
+    "report",
+    "progress",
+    "workers",
+    "scheduler",
+    "reading",
+    "reading_for",
+)
 
 
 def page(findings: Findings, options: Namespace, notes: list[str]) -> str:

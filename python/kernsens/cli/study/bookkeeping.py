@@ -8,6 +8,8 @@ import pyarrow as pa
 from kernsens.cli.reading.cells import folded
 from kernsens.cli.reading.sheet import Column
 
+ONE_LABEL = "one label throughout"
+
 _RUN_NUMBER = re.compile(r"\[?run[ _]?(id|number)\]?")  # which repeats in a table of time steps
 _COUNTER = re.compile(
     r"unnamed: \d+|#|real_name|(.*[ _.])?"
@@ -24,7 +26,7 @@ def why_left_out(column: Column) -> str | None:
     if column.holds_labels:
         if hardly_repeats(column):
             return "labels that hardly repeat"
-        return "one label throughout" if len(set(column.texts) - {""}) == 1 else None
+        return ONE_LABEL if len(set(column.texts) - {""}) == 1 else None
     if np.isfinite(first := column.numbers[0]) and not first.is_integer():
         return None
     if not column.words and np.isnan(column.numbers).all():

@@ -1,30 +1,27 @@
 """Decides which columns are inputs and outputs, and how each is read."""
 
 import re
-import shlex
-import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from kernsens._base.types import Floats
 from kernsens._base.validate import listing
 from kernsens.cli.reading.cells import is_number, number
-from kernsens.cli.reading.sheet import Column
-from kernsens.cli.study.bookkeeping import hardly_repeats, why_left_out
+from kernsens.cli.reading.formats import read
+from kernsens.cli.reading.sheet import Sheet
+from kernsens.cli.study.bookkeeping import why_left_out
 from kernsens.cli.study.bounds import HEADINGS, Bounds
+from kernsens.cli.study.conversion import FAILURE_WORD, Conversion
 from kernsens.cli.study.joining import join
 from kernsens.cli.study.names import Names, many
 from kernsens.cli.study.runs import Runs
 from kernsens.runs.failures import DROP_ADVICE
-
-_FAILURE_WORD = -sys.float_info.max  # stands for any word among the --failure-codes
-_MOST_FAILURE_WORDS = 3  # that a message offers as codes
 
 
 class Roles(NamedTuple):
@@ -35,31 +32,38 @@ class Roles(NamedTuple):
 class Study(Runs):
     """The files of `screen`, `emulate` or `reduce`."""
 
-    def __init__(self, options: Namespace, labelled_outputs: bool) -> None:
-        tables = [*options.files, *filter(None, [options.bounds])]
+    streamed = False  # whether its runs are too many for `frame`
+    _excused: Collection[str] = ()  # reasons to leave out a column, that it can't be sure of
+
+    def __init__(self, options: Namespace, labelled_outputs: bool, files: Sequence[Path]) -> None:
+        tables = [*files, *filter(None, [options.bounds])]
         super().__init__(options, tables, verbatim=bool(options.categorical))
         self._labelled_outputs = labelled_outputs
-        self._numbers_only: set[str] = set()
-        self._chosen_outputs: list[str] = []
         self._run_column: str | None = None
         self._second: dict[str, str] = {}  # our names for the second file's columns, by its own
-        self.sheet = self.read_runs(options.files[0], options.y + options.x)
+        self.sheet = self._read_first(options.y + options.x)
         self._bounds = self._read_bounds() if options.bounds else None
         self.columns = self.sheet.columns()
-        if len(options.files) > 1:
+        if self._has_outputs_apart():
             self._add_outputs()
-        self._categorical = set(self.names.find(options.categorical, "--categorical"))
+        categorical = frozenset(self.names.find(options.categorical, "--categorical"))
+        self.conversion = Conversion(categorical, failure_codes=frozenset(options.failure_codes))
+
+    def _read_first(self, expected: Sequence[str]) -> Sheet:
+        return self.read_runs(self.options.files[0], expected)
+
+    def _has_outputs_apart(self) -> bool:
+        return len(self.options.files) > 1
 
     def _read_bounds(self) -> Bounds:
         """If the runs have no header, as SALib's don't, the bounds may name their columns."""
         path, runs = self.options.bounds, self.sheet.source
-        bounds = Bounds(
-            self.read(path, HEADINGS, encoding=runs.encoding, likely_decimal=runs.decimal)
-        )
+        source = self.source(path, HEADINGS, encoding=runs.encoding, likely_decimal=runs.decimal)
+        bounds = Bounds(self.noted(read(source)))
         given, names = bounds.names.texts, self.sheet.table.column_names
         refer_to_columns = "0" not in given and any(map(Names(names).matching, given))
         others = len(names) - len(set(given))  # the outputs, if they are in this file
-        fits = others == 0 if len(self.options.files) > 1 else others > 0
+        fits = others == 0 if self._has_outputs_apart() else others > 0
         if fits and not self.sheet.named and not refer_to_columns:
             table = self.sheet.table.rename_columns(given + names[len(given) :])
             self.sheet = replace(self.sheet, table=table)
@@ -81,11 +85,14 @@ class Study(Runs):
         """The columns `taken` have another role."""
         options = self.options
         ignored = {*self.names.find(options.ignore, "--ignore"), *taken}
-        outputs = self._chosen_outputs = self._outputs(ignored)
-        self._numbers_only = {*taken, *([] if self._labelled_outputs else outputs)}
+        outputs = self._outputs(ignored)
+        numbers = frozenset([*taken, *([] if self._labelled_outputs else outputs)])
+        self.conversion = replace(self.conversion, numbers_only=numbers, outputs=frozenset(outputs))
         inputs = self.names.find(options.x, "-x") or self.sheet.table.column_names
         inputs = [name for name in inputs if name not in ignored and name not in outputs]
-        inputs = self._usable(inputs, {*map(self.names.named, options.x), *self._categorical})
+        inputs = self._usable(
+            inputs, {*map(self.names.named, options.x), *self.conversion.categorical}
+        )
         if not inputs:
             raise ValueError("no column is left to be an input")
         if needs_output and not outputs:
@@ -116,6 +123,7 @@ class Study(Runs):
 
     def _usable(self, names: list[str], insisted: Collection[str | None] = ()) -> list[str]:
         reasons = {name: why_left_out(self.columns[name]) for name in names if name not in insisted}
+        reasons = {name: reason for name, reason in reasons.items() if reason not in self._excused}
         if self._run_column in reasons:
             reasons[self._run_column] = "it joins the two files"
         for name, reason in reasons.items():
@@ -125,28 +133,7 @@ class Study(Runs):
         return [name for name in names if not reasons.get(name)]
 
     def values(self, name: str) -> Any:
-        column = self.columns[name]
-        if name in self._categorical:
-            return pd.Series([text or None for text in column.texts], dtype="category")
-        if name not in self._numbers_only and column.holds_labels:
-            return column.labels()
-        if not column.words:
-            return column.numbers
-        if name in self._chosen_outputs:
-            return self._output_with_words(column)
-        if name not in self._numbers_only and not hardly_repeats(column):
-            return column.only_numbers(f"give --categorical {shlex.quote(name)} if it holds labels")
-        return column.only_numbers(f"give --ignore {shlex.quote(name)} if it is not needed")
-
-    def _output_with_words(self, column: Column) -> Floats:
-        """A word among the --failure-codes goes to the library as a number that stands for it."""
-        words = dict.fromkeys(column.texts[row] for row in column.words)
-        if words.keys() <= set(self.options.failure_codes):
-            numbers = column.numbers.copy()
-            numbers[column.words] = _FAILURE_WORD
-            return numbers
-        way = f"give --failure-codes {shlex.join(words)} if that marks a failed run"
-        return column.only_numbers(way * (len(words) <= _MOST_FAILURE_WORDS))
+        return self.conversion.values(self.columns[name])
 
     @contextmanager
     def failure_rule(self, frame: pd.DataFrame) -> Iterator[dict[str, Any]]:
@@ -154,8 +141,8 @@ class Study(Runs):
         given = self.options.failure_codes
         codes: list[float | str] = [number(code, ".") for code in given if is_number(code, ".")]
         if words := [code for code in given if not is_number(code, ".") and given != ["none"]]:
-            codes.append(_FAILURE_WORD)
-        if any(frame[name].dtype == "category" for name in self._chosen_outputs):
+            codes.append(FAILURE_WORD)
+        if any(frame[name].dtype == "category" for name in self.conversion.outputs):
             codes += words
         try:
             failure_codes = codes if given else "auto"

@@ -1,6 +1,5 @@
 """The columns of a command's files, as one table of runs."""
 
-import shlex
 from argparse import Namespace
 from collections.abc import Sequence
 from functools import cached_property
@@ -35,18 +34,23 @@ class Runs:
         self.notes.append(message)
         say("note", message)
 
-    def read(self, path: Path, expected: Sequence[str], **settings: Any) -> Sheet:
+    def source(self, path: Path, expected: Sequence[str], **settings: Any) -> Source:
         """Options given after --for that file prevail over the `settings`."""
         own = self.options.reading.get(path, {})
         settings |= own | {"skip": {*settings.get("skip", ()), *own.get("skip", ())}}
-        sheet = read(Source(path, len(self._tables) == 1, expected, **settings))
+        return Source(path, len(self._tables) == 1, expected, **settings)
+
+    def source_of_runs(self, path: Path, expected: Sequence[str], prefix: str = "x") -> Source:
+        shared = self.options.reading.get(None, {})
+        return self.source(path, expected, prefix=prefix, verbatim=self._verbatim, **shared)
+
+    def noted(self, sheet: Sheet) -> Sheet:
         for message in sheet.notes:
             self.note(message)
         return sheet
 
     def read_runs(self, path: Path, expected: Sequence[str], prefix: str = "x") -> Sheet:
-        shared = self.options.reading.get(None, {})
-        return self.read(path, expected, prefix=prefix, verbatim=self._verbatim, **shared)
+        return self.noted(read(self.source_of_runs(path, expected, prefix)))
 
     @cached_property
     def names(self) -> Names:
@@ -62,22 +66,7 @@ class Runs:
     def refuse_gaps(self, frame: pd.DataFrame) -> None:
         """Raise for the first value that the `frame` lacks, naming its place in the file."""
         for name, values in frame.items():
-            column, is_numeric = self.columns[str(name)], values.dtype.kind == "f"
-            missing = np.flatnonzero(~np.isfinite(values) if is_numeric else values.isna())
-            if len(missing) == len(frame):
-                raise ValueError(f"{column.place(0)}: every run lacks this value")
-            if len(missing):
-                count = f" (and in {len(missing) - 1} more runs)" * (len(missing) > 1)
-                way = "--drop-missing leaves out such runs"
-                if (
-                    not is_numeric
-                    and "categorical" in self.options
-                    and (text := column.texts[missing[0]])
-                ):
-                    way += f", and --categorical {shlex.quote(str(name))} makes {text!r} a label"
-                raise ValueError(
-                    f"{column.place(missing[0])}: the value is missing or not finite{count}; {way}"
-                )
+            self.columns[str(name)].refuse_gaps(values, "categorical" in self.options)
 
     def note_left_out(self, rows: Indices, of_output: str = "") -> None:
         if len(rows):

@@ -21,7 +21,7 @@ from kernsens.runs.table import Table
 Integers = NDArray[np.int64]
 
 # Codes wait until there are enough to repay bringing each table into the cache.
-_WAITING_CODES, _WAITING_RUNS = 2**23, (2**12, 2**16)
+_WAITING_CODES, _WAITING_RUNS = 2**23, (2**12, 65_535)
 
 
 class MissingValueError(ValueError):
@@ -65,6 +65,7 @@ class Counts:
         self._places, self._of_outputs, *tables = np.split(self._cells, ends[:-1])
         self._tables = [table.reshape(rows, -1) for table in tables]
         self._room = int(np.clip(_WAITING_CODES // len(grid.sizes), *_WAITING_RUNS))
+        self._flushed = int(self._of_outputs[: outputs[0]].sum())
         self._codes, self._waiting = np.empty((len(grid.sizes), 0), np.uint16), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,7 +82,7 @@ class Counts:
 
     @property
     def n(self) -> int:
-        return int(self._of_outputs[: self.grid.sizes[self.d]].sum()) + self._waiting
+        return self._flushed + self._waiting
 
     def add(self, inputs: Table, outputs: Table, scheduler: Scheduler = SERIAL) -> None:
         """All of these runs or, if it raises, none."""
@@ -105,6 +106,7 @@ class Counts:
 
     def merge(self, other: "Counts") -> None:
         self._cells += other.cells
+        self._flushed += other.n
 
     def table(self, j: int, output: int) -> Integers:
         """(levels of input j, levels of that output)."""
@@ -142,7 +144,8 @@ class Counts:
         (labels, starts), d = (self.grid.labels, self.grid.starts), self.d
         if not (count := self._waiting):
             return
-        self._waiting, (of_inputs, of_outputs) = 0, np.split(self._places, [starts[d]])
+        self._flushed, self._waiting = self.n, 0
+        of_inputs, of_outputs = np.split(self._places, [starts[d]])
         for o, table in enumerate(self._tables):
             levels = self._codes[d + o, :count] >> np.uint16(0 if labels[d + o] else PLACE_BITS)
             places = None if o else of_inputs

@@ -9,15 +9,17 @@ from numpy.typing import NDArray
 
 from kernsens import _core
 from kernsens._base.types import Floats, Indices
-from kernsens._core import CELLS, LAST_PLACE, LEVELS
+from kernsens._core import CELLS, LAST_PLACE, LEVELS, PLACE_BITS, SEARCHED
 from kernsens.runs.table import Table
 
 MOST_LABELS = 2**16
 
 _INNER = 128  # levels: half by the pilot's ranks, and half by its values
+_MOST_VALUES = 110  # of a column that has a level for each, and one for each gap
 _OUTER, _GROWTH = 12, 3.0  # on either side, each so many times as wide as the last
 _REACH = 10.0  # interquartile ranges from the median, beyond which levels go by rank alone
 _ATOM = 1 / 64  # the share of runs at which a value gets a level to itself
+_CELLS_PER_LEVEL = 2  # below which it is narrow
 _LEAST_WIDTH = 1e-3  # of a constant column, beside its value
 _LARGEST = 1e307
 
@@ -32,8 +34,9 @@ class Grid:
 
     def __post_init__(self) -> None:
         """The core trusts these, and they may come from a file."""
-        if self.edges.shape[1] != LEVELS + 1 or (self.sizes < 1).any():
-            raise ValueError("a column has no levels")
+        most = np.where(self.labels, MOST_LABELS, LEVELS - 1)
+        if self.edges.shape[1] != LEVELS + 1 or ((self.sizes < 1) | (self.sizes > most)).any():
+            raise ValueError("a column has no levels, or too many")
 
     @classmethod
     def of(cls, *pilot: Table) -> "Grid":
@@ -72,17 +75,10 @@ class Grid:
     def scales(self) -> NDArray[np.void]:
         """As the core reads it."""
         scales = np.zeros(len(self.labels), _core.SCALE)
-        scales["labels"], scales["low"], scales["edges"] = self.labels, self.bulk[0], np.inf
-        with np.errstate(all="ignore"):
-            densities = 2 * LAST_PLACE / np.diff(self.edges)
-            cells_per_unit = CELLS / (self.bulk[1] - self.bulk[0])
-            scales["densities"] = np.where(np.isfinite(densities), densities, 0)
-            scales["cells_per_unit"] = np.where(np.isfinite(cells_per_unit), cells_per_unit, 0)
+        scales["labels"] = self.labels
+        with np.errstate(all="ignore"):  # of a level one bit wide, or a range near overflow
             for j in np.flatnonzero(self.labels == 0):
-                scale, lower = scales[j], self.edges[j, : self.sizes[j]]
-                cells = ((lower[1:] - scale["low"]) * scale["cells_per_unit"]).clip(0, CELLS - 1)
-                scale["edges"][: len(lower)] = lower
-                scale["firsts"] = np.searchsorted(np.floor(cells), np.arange(CELLS))
+                _fill_scale(scales[j], self.edges[j, : self.sizes[j] + 1], *self.bulk[:, j])
         return scales
 
     def code(self, table: Table, first: int, out: NDArray[np.uint16]) -> bool:
@@ -98,6 +94,25 @@ class Grid:
         )
 
 
+def _fill_scale(scale: np.void, edges: Floats, low: float, high: float) -> None:
+    """A cell has the code of its middle, unless it is outermost or meets a narrow level."""
+    lower, densities = edges[:-1], np.nan_to_num(2 * LAST_PLACE / np.diff(edges), posinf=0)
+    per_unit, cells = np.nan_to_num(CELLS / (high - low), posinf=0), np.arange(CELLS)
+    scale["low"], scale["cells_per_unit"], scale["edges"] = low, per_unit, np.inf
+    scale["edges"][: len(lower)], scale["densities"][: len(lower)] = lower, densities
+
+    cell_of_edge = np.floor(np.nan_to_num((lower[1:] - low) * per_unit).clip(0, CELLS - 1))
+    first, last = (cell_of_edge.searchsorted(cells, side) for side in ("left", "right"))
+    scale["first_step"] = 2 ** int((last - first).max() or 1).bit_length() // 2
+    narrow = np.cumsum(~(np.diff(edges) * per_unit >= _CELLS_PER_LEVEL))
+    is_plain = np.append(0, narrow)[first] == narrow[last]
+    is_plain[[0, -1]] = False
+    middles = np.nan_to_num(low + (cells + 0.5) / per_unit)
+    levels = (lower.searchsorted(middles, "right") - 1).clip(0)
+    places = np.rint((middles - lower[levels]) * densities[levels] / 2).clip(0, LAST_PLACE)
+    scale["codes"] = np.where(is_plain, (levels << PLACE_BITS) + places, SEARCHED + first)
+
+
 def _bulk(ascending: Floats) -> tuple[float, float]:
     distinct = np.unique(ascending)
     low, middle, high = distinct[np.arange(1, 4) * len(distinct) // 4].tolist()
@@ -109,9 +124,9 @@ def _edges(ascending: Floats, low: float, high: float) -> Floats:
     """Equal ranks suit a Sobolev kernel, and equal widths any other. Few values are all kept."""
     distinct, counts = np.unique(ascending, return_counts=True)
     n, width = len(ascending), (high - low) or _LEAST_WIDTH * (abs(high) or 1.0)
-    if len(distinct) <= min(_INNER, n / 4):
-        inner, atoms = distinct, distinct[-1:]
-        spare = np.linspace(low, high, (_INNER - len(distinct)) // 2)
+    if len(distinct) <= min(_MOST_VALUES, n / 4):
+        inner = atoms = distinct
+        spare = np.linspace(low, high, max(_INNER - 2 * len(distinct), 0) // 2)
     else:
         merit = (counts.cumsum() - counts / 2) / n + (distinct.clip(low, high) - low) / width
         inner = np.interp(np.linspace(merit[0], merit[-1], _INNER), merit, distinct)

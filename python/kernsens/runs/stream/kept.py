@@ -81,10 +81,11 @@ class Kept:
 
     def candidates(self, tables: Sequence[Table], keys: Keys, first: int) -> Runs:
         """Those of a batch that may be kept."""
-        rows = np.flatnonzero(keys <= self._bar)
+        (rows,) = (keys <= self._bar).nonzero()
         if len(rows) > self.capacity:
             rows = np.sort(rows[np.argpartition(keys[rows], self.capacity)[: self.capacity]])
-        return Runs(np.hstack([table.by_row(rows) for table in tables]), keys[rows], first + rows)
+        values = np.concatenate([table.by_row(rows) for table in tables], axis=1)
+        return Runs(values, keys[rows], first + rows)
 
     def add(self, runs: Runs) -> None:
         room = int(_SLACK * self.capacity) + 1

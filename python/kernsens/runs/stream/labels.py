@@ -29,7 +29,7 @@ def in_order_of(template: Table, table: Table, argument: str) -> Table:
         table = table.select([table.names.index(name) for name in template.names])
     if table.d != template.d:
         raise ValueError(f"{argument} has {table.d} columns, but other runs have {template.d}")
-    return replace(template, columns=table.columns, levels=table.levels)
+    return Table(table.columns, template.names, table.levels, template.named, template.flat)
 
 
 def like(template: Table, table: Table, argument: str) -> Table:

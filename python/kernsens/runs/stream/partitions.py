@@ -48,6 +48,12 @@ class DaskPartitions(Partitions):
     parts: list[Any]  # delayed `Batches`
     values: int = 0
 
+    @classmethod
+    def of(cls, parts: Sequence[Batches], values: int) -> "DaskPartitions":
+        from dask import delayed
+
+        return cls([delayed(part, traverse=False) for part in parts], values)
+
     def __post_init__(self) -> None:
         self.count = len(self.parts)
 
@@ -59,7 +65,7 @@ class DaskPartitions(Partitions):
         leaves = level = [delayed(_run)(shared, k, part) for k, part in enumerate(self.parts)]
         while len(level) > 1:
             level = [delayed(merge)(level[k : k + _FAN_IN]) for k in range(0, len(level), _FAN_IN)]
-        client = _current_client()
+        client = current_client()
         width = sum(client.nthreads().values()) if client else None
         with scheduler.stage(label, self.count, self.seconds, width) as report:
             run = partial(_on_cluster, client) if client else partial(_here, scheduler)
@@ -136,7 +142,7 @@ def _run(shared: list[Task[T]], number: int, batches: Batches) -> T:
             raise
 
 
-def _current_client() -> Any:
+def current_client() -> Any:
     with suppress(KeyError, ValueError):
         return sys.modules["distributed"].get_client()
     return None

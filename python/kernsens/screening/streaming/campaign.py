@@ -48,12 +48,14 @@ class Campaign:
         tables = pilot.inputs.take(rows), pilot.outputs.take(rows)
         values, columns = np.hstack([own.by_row() for own in tables]), inputs.d + pilot.outputs.d
         size = totals if totals > 1 else usually_kept(columns) if totals else FEW_KEPT
+        counts = Counts(Grid.of(*tables), inputs.d)
+        _ = counts.grid.scales  # now, so that the first batch takes no longer than the others
         return cls(
             intake,
             Keying.of(values),
             Arrangement.of(pilot.inputs),
             bool(totals),
-            Counts(Grid.of(*tables), inputs.d),
+            counts,
             Kept.empty(size, columns),
             Remainder(),
         )

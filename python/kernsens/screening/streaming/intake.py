@@ -30,6 +30,8 @@ class Remainder(NamedTuple):
     events: NDArray[np.int64] | None = None  # the runs in each output's, and then in that of any
 
     def plus(self, other: "Remainder") -> "Remainder":
+        if not other.failed and other.events is None:
+            return self
         both = [own.events for own in (self, other) if own.events is not None]
         events = np.sum(both, axis=0) if both else None
         return Remainder(self.failed + other.failed, self.codes | other.codes, events)
