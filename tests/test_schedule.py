@@ -39,18 +39,6 @@ def processes():
         yield pool
 
 
-@pytest.fixture(scope="module")
-def client():
-    from distributed import Client, LocalCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
 @pytest.mark.parametrize("name", CALLS)
 def test_any_number_of_threads_gives_the_same_bits(name):
     assert all(same_bits(CALLS[name](workers=workers), serial(name)) for workers in (2, 7))
@@ -110,6 +98,15 @@ def test_an_error_in_one_task_stops_the_others():
     assert not our_threads()
 
 
+def test_one_bar_covers_a_whole_call(capsys, monkeypatch):
+    monkeypatch.setattr(_progress, "_REDRAW", 0)
+    ks.hsic_anova(X, y, progress=True)
+    *lines, erased, _ = capsys.readouterr().err.split("\r")[1:]
+    shares = [int(line.split("%")[0].split()[-1]) for line in lines]
+    assert len({line.split("[")[0] for line in lines}) > 2
+    assert (shares, erased.strip()) == (sorted(shares), "")
+
+
 def test_progress(capsys, monkeypatch):
     calls = []
     ks.hsic_anova(X, y, progress=lambda *call: calls.append(call))
@@ -127,21 +124,21 @@ def test_progress(capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_executors_give_the_same_bits_as_threads(name, processes, client):
+def test_executors_give_the_same_bits_as_threads(name, processes, cluster):
     assert same_bits(CALLS[name](workers=processes), serial(name))
-    assert same_bits(CALLS[name](workers=client.get_executor()), serial(name))
+    assert same_bits(CALLS[name](workers=cluster.get_executor()), serial(name))
 
 
-def test_a_killed_dask_worker_loses_nothing(client):
+def test_a_killed_dask_worker_loses_nothing(cluster):
     inputs = np.random.default_rng(0).random((30_000, 10))
-    victims = list(client.run(os.getpid).values())[:1]
+    victims = list(cluster.run(os.getpid).values())[:1]
 
     def kill_midway(label, done, total):
         if label == "Blocks of runs" and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
     result = ks.hsic_anova(
-        inputs, inputs[:, 0], workers=client.get_executor(), progress=kill_midway
+        inputs, inputs[:, 0], workers=cluster.get_executor(), progress=kill_midway
     )
     assert not victims
     assert result.to_dict() == ks.hsic_anova(inputs, inputs[:, 0]).to_dict()

@@ -34,7 +34,6 @@ Columns = dict[str, Any]
 _MOST_HELD, _COPIES = 2**28, 4  # values in memory, and how often reading them there needs each
 _SHEET_VALUES, _HEAD_ROWS, _HEADS = 3 * 2**20, 2048, 4
 _PART_VALUES, _FEWEST_PARTS = 2**26, 16
-_MERGED_AT_ONCE = 8
 
 
 def open_study(options: Namespace, labelled_outputs: bool) -> Study:
@@ -103,15 +102,13 @@ class FilePartitions(Partitions):
         results: list[T] = []
 
         def collect(result: T) -> None:
-            results.append(result)
-            if len(results) == _MERGED_AT_ONCE:
-                results[:] = [merge(results)]
+            results[:] = [merge([*results, result])]
 
         scheduler.each(
             task, enumerate(self.parts), collect, count=self.count, seconds=self.seconds,
             label=label, blas=True,
         )  # fmt: skip
-        return merge(results)
+        return results[0]
 
 
 class PartedStudy(Study):
@@ -187,8 +184,7 @@ class PartedStudy(Study):
             pieces = [
                 replace(p, source=replace(p.source, path=p.source.path.absolute())) for p in pieces
             ]
-        return Part(
-            pieces, list(self.columns), names, conversion, arranged)
+        return Part(pieces, list(self.columns), names, conversion, arranged)
 
 
 def as_frame(table: Table) -> pd.DataFrame:

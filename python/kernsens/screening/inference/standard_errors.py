@@ -31,21 +31,23 @@ def standard_errors(sums: AnovaSums) -> Floats:
     expected = _index_remainder(remainders, index)
     remainder = np.minimum(expected, spread / 2)  # so that the projection isn't negative
     projection = spread - 2 * remainder
-    in_blocks = remainder.copy()
+    hidden = _HIDDEN * remainder
     if refining := sums.refining:  # the first-order parts have all the pairs, not only the blocks'
         share_of_runs = sums.blocks.inputs.n / refining.n
         if of_higher:  # and all the runs, of which the higher orders have a sample
             higher = _index_remainder(remainders - in_every_term(remainders[:, :d]), index)
             sampled = np.maximum(of_higher[0] - 2 * higher, 0)
             projection = share_of_runs * projection + (1 - share_of_runs) * sampled
+        hidden *= share_of_runs
         share_of_pairs = share_of_runs * _partners(sums.blocks.size) / _partners(refining.n)
         remainders -= in_every_term(remainders[:, :d] * (1 - share_of_pairs))
         remainder *= _ratio(_index_remainder(remainders, index), expected)
 
     largest = _largest_mode(sums, remainders[:, :d], index)
-    if refining:  # where the blocks' own noise hides a weak effect's projection, its modes bound it
+    if refining:  # where the blocks' own noise hides a first order's projection, its modes bound it
         bound = 4 * np.maximum(index * (1 - index), 0) * largest
-        projection = np.maximum(projection, np.minimum(bound, _HIDDEN * in_blocks))
+        is_hidden = (projection < hidden) & (np.arange(2 * d) < d)
+        projection = np.where(is_hidden, np.minimum(bound, hidden), projection)
     variance = projection + remainder + skew_allowance(index, projection, remainder, largest)
     if sums.estimator is Estimator.U:
         variance[:, :d] += _centring_bias(index, sums.off_diagonal_means()) ** 2

@@ -101,7 +101,9 @@ class Campaign:
             raise ValueError(f"screening needs at least {FEWEST_RUNS} runs; got {n} so far")
         runs, intake = self.kept.runs(), self.intake
         inputs, outputs = as_tables(runs.values, [intake.inputs, intake.outputs])
-        doubts = self.remainder.doubts() + beyond_the_pilot(self.counts, inputs, outputs)
+        doubts = self.remainder.doubts()
+        if not self.arrangement.repeated:  # or the pilot had fewer points than it seems
+            doubts += beyond_the_pilot(self.counts, inputs, outputs)
         doubts += drift_doubts(runs, inputs.names + outputs.names)
         return Stream(
             inputs, outputs, intake, n, self.counts, self.arrangement, self.remainder, doubts

@@ -85,7 +85,7 @@ def beyond_the_pilot(counts: Counts, inputs: Table, outputs: Table) -> list[str]
     if numbers := outside(counts, names):
         doubts.append(
             f"of {counts.n:,} runs, some lie outside the pilot's range: {listing(numbers)}. Levels "
-            "are coarse there, so the indices are rough; the tests still hold"
+            "are coarse there, which makes counted indices rough; the tests still hold"
         )
     if new:
         doubts.append(
