@@ -8,7 +8,7 @@ OTHER_BUILDS = from kernsens._core import AVAILABLE, ISA; print(*(i for i in AVA
 BUILD_REQUIRES = import tomllib; \
   print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: demo test lint bench accuracy emulation calibration selection decisions costs figures sanitize oldest packaging clean
+.PHONY: demo test lint bench accuracy emulation calibration selection decisions streams costs figures sanitize oldest packaging clean
 .PRECIOUS: $(VENV)/.has-%
 
 demo: $(VENV)/.has-cli
@@ -32,7 +32,7 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 bench: $(VENV)/.has-bench
 	$(BIN)/pytest -q bench $(ARGS)
 
-accuracy emulation calibration selection decisions costs figures: $(VENV)/.has-bench
+accuracy emulation calibration selection decisions streams costs figures: $(VENV)/.has-bench
 	$(BIN)/python bench/$@.py
 
 # The tests under AddressSanitizer and UBSan, in an environment of their own. Needs gcc.

@@ -1,3 +1,6 @@
+import os
+from unittest import mock
+
 import pytest
 
 
@@ -8,6 +11,7 @@ def cluster():
 
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
+        mock.patch.dict(os.environ),  # in which Dask limits the threads of all
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as processes,
         Client(processes, set_as_default=False) as client,
     ):

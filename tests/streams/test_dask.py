@@ -37,7 +37,7 @@ def test_hsic_and_its_anova_are_those_in_memory(order):
     assert_close(result.hsic, exact.hsic, 1e-3)
     result, exact = ks.hsic_anova(*lazy(X[order], y[order])), ks.hsic_anova(X, y)
     assert (np.abs(result.total_order - exact.total_order) < 4 * result.total_order_stderr).all()
-    assert result.selected(fdr=0.01) == ["x1", "x2", "x3"]
+    assert result.selected(fdr=1e-4) == ["x1", "x2", "x3"]
 
 
 @pytest.mark.parametrize("function", [ks.hsic, ks.hsic_anova, ks.screen])

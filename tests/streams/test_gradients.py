@@ -22,7 +22,9 @@ def test_batches_merges_and_files_give_the_subspace_of_all(gradients, weights, t
     merged = ks.load(tmp_path / "state.npz").merge(pickle.loads(pickle.dumps(second)))
     metric = None if weights is None else [1, 1e-12]
     model = merged.active_subspace(2, metric=metric)
-    whole = ks.active_subspace(gradients=gradients, bounds=piston.bounds, weights=weights, dim=2, metric=metric)
+    whole = ks.active_subspace(
+        gradients=gradients, bounds=piston.bounds, weights=weights, dim=2, metric=metric
+    )
     assert model.n == merged.n == 3000
     assert_close(model.eigenvalues, whole.eigenvalues, 1e-10)
     assert_close(model.transform(X), whole.transform(X), 1e-8)

@@ -27,7 +27,7 @@ from kernsens.screening.inputs.study import open_study
 from kernsens.screening.inputs.targets import Weighting
 from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Variables, input_variables
 from kernsens.screening.results import DependenceSpectrum
-from kernsens.screening.sums.averaged import Pairing, sums_by_route
+from kernsens.screening.sums.averaged import Pairing, pair_seconds, sums_by_route
 from kernsens.screening.sums.hsic import Needs, hsic_sums
 from kernsens.screening.sums.routes import Algorithm, with_moments
 
@@ -74,7 +74,6 @@ def dependence_spectrum(
     >>> dependence_spectrum(x, x**2).share.argmax() + 1
     np.int64(2)
     """
-    in_blocks = Estimator.U  # which the V-statistic tends to
     kernel, n_modes = require_sobolev(kernel), integer("n_modes", n_modes)
     statistic, scheduler = member("estimator", estimator, Estimator), Scheduler(workers, progress)
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
@@ -84,20 +83,22 @@ def dependence_spectrum(
         raise ValueError(f"categories have no order, so a dependence on them has no shape: {names}")
     inputs = input_variables(table, kernel, marginals, None, anova=False)
     test = default_test(table.n, table.d)
-    pairing = Pairing.of(table.n, Algorithm.AUTO, block_size, in_blocks, seed_from(None))
+    pairing = Pairing.of(table.n, Algorithm.AUTO, block_size, Estimator.U, seed_from(None))
     whole = analyse(None, statistic, test, pairing, scheduler, inputs, outputs)
     if aliases := Aliases.of(study.parts[0], inputs, survey, scheduler):
         whole = aliases.applied(whole)
-    output = read(outputs)
+    output, seconds = read(outputs), 3 * COSTS.sort * table.n * table.d * n_modes
     if whole.shared["block_size"] == table.n:
         output = with_moments(output, pairing.algorithm, table.d * n_modes, scheduler)
         pairing = pairing._replace(block_size=table.n)
+    else:
+        seconds += pair_seconds(inputs, [output] * table.d, pairing.block_size)
     batches = inputs.batches()
     modes = scheduler.map(
         _modes,
         ((inputs.select(batch), kernel, output, n_modes, statistic, pairing) for batch in batches),
         count=len(batches),
-        seconds=3 * COSTS.sort * table.n * table.d * n_modes,
+        seconds=seconds,
         label="Modes",
         blas=True,
     )

@@ -41,7 +41,7 @@ class Algorithm(Enum):
     AUTO = "auto"
     PAIRWISE = "pairwise"
     FACTORED = "factored"
-    LINEAR = "linear"  # as FACTORED, with small factors only; what "auto" means beside blocks
+    LINEAR = "linear"  # as FACTORED, but a product needs a small factor; "auto" beside blocks
     COUNTED = "counted"  # of a stream
 
     @classmethod
@@ -75,7 +75,7 @@ def with_moments(sample: S, algorithm: Algorithm, partners: int, scheduler: Sche
             by_steps = budget / (COSTS.call + n * (per_entry + 4 * COSTS.stream))
             by_products = math.sqrt(budget / (4 * COSTS.blas * n))
             max_rank = int(min(MOST_RANK, by_steps, by_products, n / 8))
-        elif algorithm is Algorithm.LINEAR:
+        elif algorithm is Algorithm.LINEAR and not isinstance(sample, ColumnSample):
             max_rank = min(max_rank, _linear_rank(n))
         if max_rank >= _FEWEST_RANK:
             dense = dense_factors(sample.matrices(), max_rank)
