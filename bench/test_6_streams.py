@@ -13,7 +13,6 @@ import pytest
 
 import kernsens as ks
 
-
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Benchmark fixture was not used", "ignore:this will take"
 )

@@ -53,8 +53,8 @@ def test_blocks_are_the_mean_of_their_own_statistics():
 
 @pytest.mark.parametrize("test", ["spectral", "gamma", "permutation"])
 def test_tests_on_blocks_keep_their_level(test):
-    noise = np.random.default_rng(1).random((600, 200))
-    result = ks.hsic(noise, Y[:600], block_size=100, test=test, permutations=99, rng=0)
+    noise = np.random.default_rng(1).random((1200, 200))
+    result = ks.hsic(noise, Y[:1200], block_size=300, test=test, permutations=99, rng=0)
     assert result.test == test
     assert 0.1 < np.mean(result.pvalue <= 0.2) < 0.28
 

@@ -57,7 +57,7 @@ class Call:
             elif progress is not False:
                 self._draw(label, bool(progress))
 
-        self._busy = True
+        self._busy, self._drawn = True, -_REDRAW
         try:
             yield report
         finally:

@@ -25,7 +25,7 @@ from kernsens.screening.anova import hsic_anova
 from kernsens.screening.inputs.reading import read
 from kernsens.screening.inputs.study import PartResult, Study, open_study
 from kernsens.screening.inputs.targets import Weighting
-from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups
+from kernsens.screening.inputs.variables import GAUSSIAN, SOBOLEV, Groups, input_variables
 from kernsens.screening.results import InteractionResult, ShapleyResult
 from kernsens.screening.setting import Arguments, Setting, shared_fields
 from kernsens.screening.sums.anova import JOINT
@@ -75,8 +75,8 @@ def hsic_interactions(
     study = open_study(X, y, FailureRule.of(drop_missing, failure_codes), output_kernel, target)
     checks = check_independence, check_design
     given = Arguments(kernel, marginals, groups, statistic, block_size, *checks, seed_from(rng))
-    setting = Setting.of(study.parts[0], given, scheduler)
-    chosen = _subsets(names := setting.inputs.names, subsets)
+    names = input_variables(study.parts[0].inputs, kernel, marginals, groups, anova=True).names
+    chosen, setting = _subsets(names, subsets), Setting.of(study.parts[0], given, scheduler)
     fields = _decompose(study, setting, scheduler, "index", partial(subset_sums, subsets=chosen))
     named = [tuple(names[i] for i in subset) for subset in chosen]
     return InteractionResult(**fields, subsets=named)

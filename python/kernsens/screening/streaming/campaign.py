@@ -102,9 +102,9 @@ class Campaign:
         runs, intake = self.kept.runs(), self.intake
         inputs, outputs = as_tables(runs.values, [intake.inputs, intake.outputs])
         doubts = self.remainder.doubts()
-        if not self.arrangement.repeated:  # or the pilot had fewer points than it seems
+        if not self.arrangement.repeated:  # both checks take each run as a new draw
             doubts += beyond_the_pilot(self.counts, inputs, outputs)
-        doubts += drift_doubts(runs, inputs.names + outputs.names)
+            doubts += drift_doubts(runs, inputs.names + outputs.names)
         return Stream(
             inputs, outputs, intake, n, self.counts, self.arrangement, self.remainder, doubts
         )
