@@ -172,14 +172,13 @@ def test_ten_million_runs(race):
     )
 
 
-@pytest.mark.parametrize("function", [ks.hsic, ks.hsic_anova])
-def test_a_hundred_inputs_and_a_million_runs(race, function):
+def test_a_hundred_inputs_and_a_million_runs(race):
     X, y = sample(10**6, 100)
     tracemalloc.start()
-    race.benchmark.pedantic(lambda: function(X, y))
+    race.benchmark.pedantic(lambda: ks.hsic(X, y))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    name, seconds = f"`{function.__name__}`, n = 10⁶, d = 100", race.benchmark.stats.stats.min
+    name, seconds = "`hsic`, n = 10⁶, d = 100", race.benchmark.stats.stats.min
     race.record(name, seconds, "the clock", seconds, at_most=60, unit=" s")
     race.record(f"memory of {name}", seconds, "data of 0.8 GB", peak / 1e9, None, 1, " GB more")
 

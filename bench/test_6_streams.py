@@ -2,14 +2,19 @@
 
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
+from pathlib import Path
 
+import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from distributed import Client, LocalCluster
 
 import kernsens as ks
 
@@ -28,12 +33,28 @@ def runs(n, d, seed=0, law="random"):
 
 
 def measured(work):
-    """The result, the seconds, and the most megabytes held."""
-    tracemalloc.start()
+    """The result, the seconds, and the most megabytes held. Tracing is slow, so it runs twice."""
     start, result = time.perf_counter(), work()
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    seconds = time.perf_counter() - start
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return result, seconds, peak / 1e6
+
+
+def write_parquet(folder, files, n, d):
+    for seed in range(files):
+        X, y = runs(n, d, seed)
+        table = pa.table([*X.T.copy(), y], [*(f"x{j}" for j in range(d)), "y"])
+        pq.write_table(table, folder / f"{seed}.parquet")
+
+
+@pytest.fixture
+def folder():
+    """Unlike `tmp_path`, it doesn't leave gigabytes behind."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
 
 
 @pytest.mark.parametrize("totals", [False, True])
@@ -76,48 +97,53 @@ def test_a_hundred_million_runs(race):
     race.record("10⁸ × 20, streamed", seconds, other, seconds, at_most=10, unit=" s")
 
 
-def test_parquet_larger_than_memory(race, tmp_path):
-    for seed in range(20):
-        X, y = runs(10**6, 50, seed)
-        table = pa.table([*X.T.copy(), y], [*(f"x{j}" for j in range(50)), "y"])
-        pq.write_table(table, tmp_path / f"{seed}.parquet")
+def test_parquet_larger_than_memory(race, folder):
+    write_parquet(folder, 20, 10**6, 50)
     reading = "import sys, pyarrow.parquet as pq\nfor file in sys.argv[1:]: pq.read_table(file)"
-    command = (
-        f"ulimit -v 2000000; {sys.executable} -m kernsens screen {tmp_path} -y y --method hsic"
-    )
+    command = f"ulimit -v 2000000; {sys.executable} -m kernsens screen {folder} -y y --method hsic"
     race.within(
         "`kernsens screen --method hsic`, 2 × 10⁷ × 50, Parquet, under a 2 GB cap",
         lambda: subprocess.run(command, shell=True, check=True, capture_output=True),
         "pyarrow's reading, without a cap",
-        lambda: subprocess.run([sys.executable, "-c", reading, *tmp_path.iterdir()], check=True),
+        lambda: subprocess.run([sys.executable, "-c", reading, *folder.iterdir()], check=True),
         1.5,
     )
-    for file in tmp_path.iterdir():
-        file.unlink()
 
 
-def on_a_cluster(race, processes):
-    """The seconds, and the share of the data's bytes that crossed the network."""
-    import dask.array as da
-    from distributed import Client, LocalCluster
-
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=processes, **options) as cluster, Client(cluster):
-        X = da.random.default_rng(0).random((2 * 10**7, 50), chunks=(500_000, 50))
-        y = X[:, 0] + da.sin(6 * X[:, 1]) * X[:, 2]
-        seconds, before = race.best(lambda: ks.hsic(X, y)), psutil.net_io_counters(True)["lo"]
-        ks.hsic(X, y)
-        return seconds, (
-            psutil.net_io_counters(True)["lo"].bytes_sent - before.bytes_sent
-        ) / X.nbytes
-
-
-def test_a_local_cluster(race, monkeypatch):
+@pytest.fixture
+def on_a_cluster(race, monkeypatch):
+    """Gives the seconds of `hsic`, and the bytes that crossed the network."""
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as Dask will, for good
-    (one, _), (two, shipped) = on_a_cluster(race, 1), on_a_cluster(race, 2)
+
+    def measure(processes, X, y):
+        options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        with LocalCluster(n_workers=processes, **options) as cluster, Client(cluster):
+            seconds, before = race.best(lambda: ks.hsic(X, y)), psutil.net_io_counters(True)["lo"]
+            ks.hsic(X, y)
+            return seconds, psutil.net_io_counters(True)["lo"].bytes_sent - before.bytes_sent
+
+    return measure
+
+
+def test_a_local_cluster(race, on_a_cluster):
+    X = da.random.default_rng(0).random((2 * 10**7, 50), chunks=(500_000, 50))
+    y = X[:, 0] + da.sin(6 * X[:, 1]) * X[:, 2]
+    (one, _), (two, sent) = on_a_cluster(1, X, y), on_a_cluster(2, X, y)
     name = "`hsic` of a generated Dask array, 2 × 10⁷ × 50, on two processes"
     race.record(name, two, f"one, {one:.3g} s", one / two, at_least=1.7, unit="× faster")
-    race.record("all that it sent", two, "the data's bytes", 100 * shipped, at_most=1, unit="%")
+    share = 100 * sent / X.nbytes
+    race.record("all that it sent", two, "the data's bytes", share, at_most=1, unit="%")
+
+
+@pytest.mark.parametrize("rows", [50_000, 500_000])
+def test_the_costs_of_a_cluster(race, on_a_cluster, folder, rows):
+    """The two sizes part the cost of a value from that of a partition."""
+    write_parquet(folder, files := 16, rows, 100)
+    frame = dd.read_parquet(folder, split_row_groups=False)
+    seconds, sent = on_a_cluster(2, frame.drop(columns="y"), frame["y"])
+    name = f"`hsic` of a Dask frame, {files} Parquet files of {rows:,} × 100, on two processes"
+    other = f"{sent / files / 1e6:.1f} MB sent for each"
+    race.record(name, seconds, other, 2 * seconds / files, unit=" core seconds a file")
 
 
 @pytest.mark.parametrize(
@@ -142,7 +168,8 @@ def test_anova_in_two_passes(race):
     X, y = runs(10**6, 100)
     y += 2 * (X[:, 3] - 0.5) * (X[:, 4] - 0.5)
     result, seconds, peak = measured(lambda: ks.hsic_anova(X, y))
-    plain, plain_seconds, _ = measured(lambda: ks.hsic_anova(X, y, block_size=4096))
+    start, plain = time.perf_counter(), ks.hsic_anova(X, y, block_size=4096)
+    plain_seconds = time.perf_counter() - start
     assert result.selected(fdr=1e-3) == ["x1", "x2", "x3", "x4", "x5"]
     ratio = (result.total_order_stderr / plain.total_order_stderr)[:5].max()
     name, other = "`hsic_anova`, n = 10⁶, d = 100", f"`block_size=4096`, {plain_seconds:.3g} s"

@@ -46,6 +46,16 @@ def test_few_runs_are_gathered(function):
     assert function(uneven, y[:300]).to_dict() == function(X[:300], y[:300]).to_dict()
 
 
+def test_a_parquet_folder_is_split_into_inputs_and_an_output(tmp_path):
+    """Dask would merge the partitions of the narrow part alone."""
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(y=y)
+    dd.from_pandas(frame, npartitions=16).to_parquet(tmp_path)
+    parts = dd.read_parquet(tmp_path)
+    parts = parts[parts["f"] > 0.1]
+    result, exact = ks.hsic(parts.drop(columns="y"), parts["y"]), frame[frame["f"] > 0.1]
+    assert_close(result.hsic, ks.hsic(exact.drop(columns="y"), exact["y"]).hsic, 1e-3)
+
+
 def test_frames_with_labels_that_only_some_partitions_have():
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(y=y, kind=np.arange(N) * 4 // N)
     frame = frame.assign(y=frame["y"] + frame["kind"] % 2, kind=frame["kind"].map("k{}".format))

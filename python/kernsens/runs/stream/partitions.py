@@ -87,8 +87,11 @@ def as_partitions(**arguments: Data) -> Partitions | None:
     arrays = {name: _by_rows(data, lengths) for name, data in lazy.items() if _is_array(data)}
     # Together, or what they share would be computed once for each.
     arrays = dict(zip(arrays, dask.optimize(*arrays.values()), strict=True))
+    # Frames stay as they are: optimised one by one, they would each get their own partitions.
     pieces = {
-        name: list(arrays[name].to_delayed(False).ravel() if name in arrays else data.to_delayed())
+        name: list(arrays[name].to_delayed(False).ravel())
+        if name in arrays
+        else data.to_delayed(optimize_graph=False)
         for name, data in lazy.items()
     }
     if len(counts := {len(own) for own in pieces.values()}) > 1:
