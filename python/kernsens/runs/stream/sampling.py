@@ -76,7 +76,7 @@ def _drawn(
         ranges = tables[0].ranges if sampling.with_ranges else None
         own = Drawn(tables, rng.random(n), 1.0, n, ranges, arrangement)
         most = math.ceil(share + _MARGIN * (math.sqrt(share) + 1))
-        own = own.below(drawn.bar if drawn else bar).at_most(most)
+        own = own.at_most(most).below(drawn.bar if drawn else bar)  # in this order, few are copied
         drawn = _together([drawn, own]).at_most(most) if drawn else own
     return drawn
 
