@@ -104,7 +104,7 @@ cdef void count_pairs_of_levels(
     const uint16_t* x, Py_ssize_t height, bint labels, const uint16_t* y_levels, Py_ssize_t width,
     Py_ssize_t n, int64_t* table, int64_t* places,
 ) noexcept nogil:
-    """Adds up to MOST_COUNTED runs to table[height][width], and x's places to any places[height]."""
+    """Adds up to MOST_COUNTED runs to table[height][width], and any places to places[height]."""
     cdef uint16_t near[NEAR_CELLS]
     cdef uint32_t near_places[256]
     cdef Py_ssize_t a, level, cells = height * width
