@@ -92,10 +92,10 @@ class Counts:
             return
         pieces = spans(n, max(-(-n // scheduler.width), self._room))
         for part in scheduler.map(
-            counted,
+            _counts_of,
             ((self.grid, inputs.take(rows), outputs.take(rows)) for rows in pieces),
             count=len(pieces),
-            seconds=counting_seconds(n * inputs.d, outputs.d),
+            seconds=n * inputs.d * (3 + outputs.d) * COSTS.stream,
             label="Counting",
         ):
             self.merge(part)
@@ -156,12 +156,7 @@ class Counts:
         )
 
 
-def counting_seconds(values: float, outputs: int) -> float:
-    """Of so many values of inputs."""
-    return values * (3 + outputs) * COSTS.stream
-
-
-def counted(grid: Grid, inputs: Table, outputs: Table) -> Counts:
+def _counts_of(grid: Grid, inputs: Table, outputs: Table) -> Counts:
     counts = Counts(grid, inputs.d)
     for rows in spans(inputs.n, counts._room):
         checkpoint()
